@@ -1,0 +1,1 @@
+"""Semi-supervised cytology segmentation and cell classification."""

@@ -1,0 +1,1 @@
+"""Staged self-training for segmentation."""

@@ -1,0 +1,1 @@
+"""What both methods share: augmentation, the run folder, resuming, tracking and devices."""
