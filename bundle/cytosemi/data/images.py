@@ -1,0 +1,102 @@
+"""Images as 8-bit RGB, whatever the file's depth and colour model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cytosemi.data.planes import ReadOptions, check_size
+from cytosemi.data.rasters import read_raster
+from cytosemi.errors import InputError
+
+__all__ = ["Picture", "ReadOptions", "as_pixels", "read_image"]
+
+_STRIP_ROWS = 256
+_OVERSHOOT = 0.05  # resampling leaves floats this far outside their range
+
+
+@dataclass
+class Picture:
+    pixels: np.ndarray  # (3, H, W) uint8; grey is replicated
+    is_grey: bool
+    mpp: float | None = None  # µm per pixel, from the header
+    affine: np.ndarray | None = None  # NIfTI only
+    affine_unit: str = "unknown"
+
+
+def read_image(path: Path, options: ReadOptions = ReadOptions()) -> Picture:  # noqa: B008 (it is frozen)
+    """Read an image upright. The result depends on this file alone; transparency is ignored."""
+    raster = read_raster(Path(path), options)
+    values = raster.values if raster.palette is None else raster.palette[raster.values[..., 0]]
+    pixels = _to_pixels(values, options, subject=str(path))
+    is_grey = np.array_equal(pixels[0], pixels[1]) and np.array_equal(pixels[0], pixels[2])
+    return Picture(pixels, is_grey, raster.mpp, raster.affine, raster.affine_unit)
+
+
+def as_pixels(array: np.ndarray, options: ReadOptions = ReadOptions()) -> np.ndarray:  # noqa: B008
+    """(3, H, W) uint8 from an (H, W), (H, W, C) or (C, H, W) array. The shorter end holds the channels."""
+    values = np.asarray(array)
+    subject = f"The array of shape {values.shape}"
+    if values.ndim not in (2, 3):
+        raise InputError(f"{subject} is not one image. Give (H, W), (H, W, C) or (C, H, W).")
+    if values.ndim == 2:
+        values = values[..., None]
+    elif values.shape[0] <= values.shape[2]:
+        values = np.moveaxis(values, 0, -1)
+    if values.shape[2] == 4 and not options.channels:
+        values = values[..., :3]
+    return _to_pixels(values, options, subject)
+
+
+def _to_pixels(values: np.ndarray, options: ReadOptions, subject: str) -> np.ndarray:
+    try:
+        check_size(*values.shape[:2])
+        if values.dtype.kind not in "buif":
+            raise InputError(f"holds {values.dtype} values. Convert it to integers or floats.")
+        values = _pick_channels(values, options.channels)
+    except InputError as error:
+        raise InputError(f"{subject} {error}") from None
+    black, white = _value_range(values)
+    pixels = np.zeros((3, *values.shape[:2]), np.uint8)
+    filled = pixels[:2] if values.shape[2] == 2 else pixels
+    for top in range(0, len(values), _STRIP_ROWS):
+        strip = values[top : top + _STRIP_ROWS]
+        if strip.dtype != np.uint8:
+            strip = np.rint(np.nan_to_num((strip.astype(np.float32) - black) * (255 / (white - black))).clip(0, 255))
+        filled[:, top : top + _STRIP_ROWS] = np.moveaxis(strip, -1, 0)
+    return pixels
+
+
+def _pick_channels(values: np.ndarray, channels: tuple[int, ...] | None) -> np.ndarray:
+    count = values.shape[2]
+    if count == 1 or (count == 3 and not channels):
+        return values
+    if not channels or max(channels) >= count:
+        raise InputError(
+            f"has {count} channels. Pick up to three with --channels, from 0 to {count - 1}: "
+            "one is read as grey, several as red, green and blue."
+        )
+    return values[..., list(channels)]
+
+
+def _value_range(values: np.ndarray) -> tuple[float, float]:
+    """The values that stand for black and white. Files rarely say how many of their 16 bits are in use."""
+    if values.dtype == np.uint8:
+        return 0, 255
+    is_float = values.dtype.kind == "f"
+    finite = np.isfinite(values) if is_float else True
+    lowest, highest = float(values.min(initial=0, where=finite)), float(values.max(initial=0, where=finite))
+    if lowest < -_OVERSHOOT * highest:
+        return lowest, highest
+    peak = highest / (1 + _OVERSHOOT) if is_float else highest
+    if peak <= 1:
+        return 0, 1
+    if peak > 65535 or (is_float and peak < 16):
+        return 0, highest
+    bits = next(bits for bits in (8, 10, 12, 14, 16) if peak < 2**bits)
+    if bits in (10, 14):
+        # A dark 8-bit picture widened to 12 or 16 bits also ends up here, but has at most 65 levels.
+        step = max(1, len(values) // 512)
+        if len(np.unique(values[::step, ::step])) <= 65:
+            bits += 2
+    return 0, 2**bits - 1
