@@ -1,7 +1,120 @@
-"""Outlines drawn in QuPath or LabelMe, or stored as COCO."""
+"""Annotation files in place of masks: QuPath GeoJSON, LabelMe and COCO."""
 
+import base64
+import io
+import json
+import math
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from cytosemi.data.coco import Coco
+from cytosemi.data.outlines import UNCLASSIFIED, Drawing, Stencil
+from cytosemi.data.planes import check_size
+from cytosemi.data.text import read_text
+from cytosemi.errors import InputError
+
+MAX_ANNOTATION_BYTES = 100 * 1024**2
+
+_loading = threading.Lock()  # threads that share a COCO file parse it once
+
+
+def read_drawing(path: Path, image: Path) -> Drawing:
+    content = _load(path)
+    with _explaining_faults(path):
+        if isinstance(content, Coco):
+            drawing = content.drawing(image)
+        else:
+            drawing = _from_labelme(content) if "shapes" in content else _from_geojson(content)
+        if drawing.skipped and not drawing.outlines:
+            raise InputError("marks only points, lines or bare boxes, which give no mask. Draw outlines.")
+        return drawing
 
 
 def coco_lookup(path: Path, images: list[Path]) -> list[Path]:
-    return []
+    """The images that a file annotates, if it is in COCO's format."""
+    content = _load(path)
+    return content.annotated(images) if isinstance(content, Coco) else []
+
+
+def _load(path: Path) -> Any:
+    if not path.is_file():
+        raise InputError(f"{path} is missing. Correct its path, or take it out of the manifest.")
+    status = path.stat()
+    if status.st_size > MAX_ANNOTATION_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_ANNOTATION_BYTES >> 20} MB. Split it into several files.")
+    with _loading:
+        return _parse(path, version=(status.st_mtime_ns, status.st_size))
+
+
+@lru_cache(maxsize=3)
+def _parse(path: Path, version: tuple[int, int]) -> Any:
+    text = read_text(path, cure="Export it again, or save it as UTF-8.")
+    with _explaining_faults(path):
+        content = json.loads(text)
+        return Coco(content) if "images" in content and "annotations" in content else content
+
+
+@contextmanager
+def _explaining_faults(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path} {error}") from None
+    except Exception as error:  # JSON of another shape fails in every way there is
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} is not QuPath GeoJSON, LabelMe or COCO ({reason}). Export it again.") from error
+
+
+def _from_geojson(content: Any) -> Drawing:
+    from shapely.geometry import shape
+
+    if isinstance(content, dict):
+        content = content["features"] if content["type"] == "FeatureCollection" else [content]
+    drawing, planes = Drawing(), set()
+    for feature in content:
+        geometry, name = feature.get("geometry", feature), _feature_name(feature.get("properties") or {})
+        if geometry is None:
+            continue
+        planes.add(tuple(geometry.get("plane", {}).get(axis, 0) for axis in "zt"))
+        if nucleus := feature.get("nucleusGeometry"):  # a QuPath cell
+            drawing.add("nucleus", shape(nucleus))
+        drawing.add(name or ("cytoplasm" if nucleus else UNCLASSIFIED), shape(geometry))
+    if len(planes) > 1:
+        raise InputError("has outlines on several planes of a stack. Export those of one plane.")
+    return drawing
+
+
+def _feature_name(properties: dict[str, Any]) -> str:
+    name = properties.get("classification")
+    if isinstance(name, dict):
+        name = name.get("name") or ": ".join(name.get("names", ()))
+    return str(name or properties.get("name") or "")
+
+
+def _from_labelme(content: dict[str, Any]) -> Drawing:
+    import shapely
+
+    drawing = Drawing(size=(content["imageHeight"], content["imageWidth"]) if content.get("imageHeight") else None)
+    for item in content["shapes"]:
+        name, points = str(item["label"]), np.array(item["points"], float)
+        match item.get("shape_type") or "polygon":
+            case "polygon" | "oriented_rectangle" if len(points) >= 3:
+                drawing.add(name, shapely.Polygon(points))
+            case "rectangle":
+                drawing.add(name, shapely.box(*points.min(0), *points.max(0)))
+            case "circle":
+                drawing.add(name, shapely.Point(points[0]).buffer(math.dist(*points)))
+            case "mask":
+                with Image.open(io.BytesIO(base64.b64decode(item["mask"])), formats=["PNG"]) as patch:
+                    check_size(patch.height, patch.width)
+                    drawing.add(name, Stencil(np.array(patch.convert("L")) > 0, int(points[0, 0]), int(points[0, 1])))
+            case _:
+                drawing.skipped += 1
+    return drawing

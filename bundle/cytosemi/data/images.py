@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cytosemi.data.planes import ReadOptions, check_size
+from cytosemi.data.planes import NO_OPTIONS, ReadOptions, check_size
 from cytosemi.data.rasters import read_raster
 from cytosemi.errors import InputError
 
@@ -24,7 +24,7 @@ class Picture:
     affine_unit: str = "unknown"
 
 
-def read_image(path: Path, options: ReadOptions = ReadOptions()) -> Picture:  # noqa: B008 (it is frozen)
+def read_image(path: Path, options: ReadOptions = NO_OPTIONS) -> Picture:
     """Read an image upright. The result depends on this file alone; transparency is ignored."""
     raster = read_raster(Path(path), options)
     values = raster.values if raster.palette is None else raster.palette[raster.values[..., 0]]
@@ -33,7 +33,7 @@ def read_image(path: Path, options: ReadOptions = ReadOptions()) -> Picture:  # 
     return Picture(pixels, is_grey, raster.mpp, raster.affine, raster.affine_unit)
 
 
-def as_pixels(array: np.ndarray, options: ReadOptions = ReadOptions()) -> np.ndarray:  # noqa: B008
+def as_pixels(array: np.ndarray, options: ReadOptions = NO_OPTIONS) -> np.ndarray:
     """(3, H, W) uint8 from an (H, W), (H, W, C) or (C, H, W) array. The shorter end holds the channels."""
     values = np.asarray(array)
     subject = f"The array of shape {values.shape}"

@@ -41,6 +41,8 @@ def _numbers(value: Any, option: str, most: int) -> tuple[int, ...] | None:
     return tuple(map(int, words))
 
 
+NO_OPTIONS = ReadOptions()
+
 # The messages below lack their subject: whoever knows the file's name puts it in front.
 
 

@@ -46,6 +46,9 @@ def _interpret(values: np.ndarray, page: tifffile.TiffPage) -> Raster:
     if page.photometric == PHOTOMETRIC.SEPARATED:
         remaining = _inverted(raster.values, page)
         raster.values = (remaining[..., :3] * (remaining[..., 3:4] / np.float32(_white(values, page)))).round()
+    elif page.photometric == PHOTOMETRIC.MINISWHITE and page.bitspersample == 8 and values.shape[2] == 1:
+        # ImageJ's inverting look-up table: an image is seen through it, but a mask keeps its stored values.
+        raster.palette = np.arange(256, dtype=np.uint8)[::-1, None].repeat(3, axis=1)
     elif page.photometric == PHOTOMETRIC.MINISWHITE:
         raster.values = _inverted(raster.values, page)
     elif page.photometric == PHOTOMETRIC.PALETTE:
