@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image
 
 from cytosemi.data.coco import Coco
-from cytosemi.data.outlines import UNCLASSIFIED, Drawing, Stencil
+from cytosemi.data.outlines import Drawing, Stencil
 from cytosemi.data.planes import check_size
 from cytosemi.data.text import read_text
 from cytosemi.errors import InputError
@@ -85,7 +85,7 @@ def _from_geojson(content: Any) -> Drawing:
         planes.add(tuple(geometry.get("plane", {}).get(axis, 0) for axis in "zt"))
         if nucleus := feature.get("nucleusGeometry"):  # a QuPath cell
             drawing.add("nucleus", shape(nucleus))
-        drawing.add(name or ("cytoplasm" if nucleus else UNCLASSIFIED), shape(geometry))
+        drawing.add(name or ("cytoplasm" if nucleus else ""), shape(geometry))
     if len(planes) > 1:
         raise InputError("has outlines on several planes of a stack. Export those of one plane.")
     return drawing
@@ -101,9 +101,11 @@ def _feature_name(properties: dict[str, Any]) -> str:
 def _from_labelme(content: dict[str, Any]) -> Drawing:
     import shapely
 
-    drawing = Drawing(size=(content["imageHeight"], content["imageWidth"]) if content.get("imageHeight") else None)
+    drawing = Drawing(
+        size=(int(content["imageHeight"]), int(content["imageWidth"])) if content.get("imageHeight") else None
+    )
     for item in content["shapes"]:
-        name, points = str(item["label"]), np.array(item["points"], float)
+        name, points = str(item["label"] or ""), np.array(item["points"], float)
         match item.get("shape_type") or "polygon":
             case "polygon" | "oriented_rectangle" if len(points) >= 3:
                 drawing.add(name, shapely.Polygon(points))

@@ -14,7 +14,7 @@ from cytosemi.errors import InputError
 
 class Coco:
     def __init__(self, content: dict[str, Any]) -> None:
-        self._names = {category["id"]: str(category["name"]) for category in content["categories"]}
+        self._names = {category["id"]: str(category["name"] or "") for category in content["categories"]}
         self._annotations = defaultdict(list)
         for annotation in content["annotations"]:
             self._annotations[annotation["image_id"]].append(annotation)
@@ -36,7 +36,7 @@ class Coco:
         record = self._record(image)
         if record is None:
             raise InputError(f"has no single entry for {image.name}. Check the file_name of its images.")
-        drawing = Drawing(size=(record["height"], record["width"]) if record.get("height") else None)
+        drawing = Drawing(size=(int(record["height"]), int(record["width"])) if record.get("height") else None)
         for annotation in self._annotations.get(record["id"], ()):
             name, parts = self._names[annotation["category_id"]], annotation.get("segmentation") or []
             if isinstance(parts, dict):

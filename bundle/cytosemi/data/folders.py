@@ -26,6 +26,7 @@ from cytosemi.errors import InputError
 _IMAGE_FOLDERS = ("images", "image", "imgs", "img")
 _MASK_FOLDERS = ("masks", "mask", "labels", "annotations", "gt", "ground_truth", "groundtruth")
 _MASK_ENDING = re.compile(r"([-_.](masks?|labels?|seg|segmentation|gt|annotations?)|-d)$")
+_IMAGE_ENDING = re.compile(r"[-_](image|img)$")
 _UNREAD_IMAGE_SUFFIXES = (".czi", ".nd2", ".lif", ".dcm", ".ndpi", ".mrxs", ".vsi", ".heic", ".jp2")
 
 
@@ -33,6 +34,7 @@ def list_folder(root: Path) -> Listing:
     provenance = Provenance()
     # A run's outputs in a sub-folder are not data, even when edited.
     files = [path for path in _walk(root, set()) if root not in (provenance.writer(path) or root).parents]
+    files = [path for path in files if not (has_suffix(path, ANNOTATION_SUFFIXES) and provenance.writer(path))]
     images, masks = _images_and_masks(root, files)
     # Enhanced images count only when they are all that there is.
     images = [path for path in images if not provenance.writer(path)] or images
@@ -95,7 +97,8 @@ def _stem(path: Path) -> str:
 def _images_and_masks(root: Path, files: list[Path]) -> tuple[list[Path], list[Path]]:
     pictures = [path for path in files if has_suffix(path, IMAGE_SUFFIXES)]
     stems = {(path.parent, _stem(path)) for path in pictures}
-    images, masks = [], []
+    images: list[Path] = []
+    masks: list[Path] = []
     for path in pictures:
         ending = _MASK_ENDING.search(_stem(path))
         # `-d` and the like also end ordinary names, so they mark a mask only beside its image.
@@ -110,7 +113,7 @@ def _pair(root: Path, images: list[Path], masks: list[Path]) -> tuple[dict[Path,
     by_place: dict[tuple[str, ...], list[Path]] = defaultdict(list)
     by_name: dict[str, list[Path]] = defaultdict(list)
     for image in images:
-        for name in (_stem(image), fold(image.name)):
+        for name in {_stem(image), fold(image.name), _IMAGE_ENDING.sub("", _stem(image))}:
             by_place[(*map(fold, _own_folders(root, image)), name)].append(image)
             by_name[name].append(image)
     paired: dict[Path, Path] = {}
@@ -120,7 +123,9 @@ def _pair(root: Path, images: list[Path], masks: list[Path]) -> tuple[dict[Path,
         names = (_stem(mask), _MASK_ENDING.sub("", _stem(mask)))
         owners = [by_place[(*place, name)] for name in names] + [by_name[name] for name in names if not place]
         found = next(filter(None, owners), [])
-        if len(found) > 1:  # a.png beside a.tif, say: the extension may tell
+        if len(found) > 1:  # a.png beside A.png: the exact spelling may tell
+            found = [image for image in found if mask.name.startswith(stem(image))] or found
+        if len(found) > 1:  # a.png beside a.tif: the extension may
             found = [image for image in found if image.suffix.lower() == mask.suffix.lower()]
         if len(found) != 1:
             found = _images_in_coco(mask, images)

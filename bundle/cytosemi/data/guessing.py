@@ -12,7 +12,8 @@ from cytosemi.data.text import fold, usual_spellings
 from cytosemi.errors import InputError
 
 _MOST_CLASSES = 12  # more marks than this in one file, each a single blob, are object ids
-_LEAST_BACKGROUND = 0.02  # a rarer 0 is stray pixels, and the true background has another value
+# Shares of the pixels under which 0 or black may be stray pixels, and the true background another mark.
+_LEAST_BACKGROUND, _LEAST_BACKGROUND_AMONG_COLOURS = 0.01, 0.1
 _LEAST_BLACK = 1 / 3  # a whiter mask may be black objects on white
 _ONE_CLASS = (BACKGROUND, NUCLEUS)
 
@@ -56,13 +57,17 @@ def _from_pixels(survey: Survey) -> MaskScheme:
             areas[key] += survey.areas[mark]
     zero, white = (BLACK, "#ffffff") if survey.goes_by_colour else ("0", "255")
     others = sorted(set(areas) - {zero})
-    has_palette = any(mark.in_palette for mark in survey.areas)
-    least = _LEAST_BLACK if others in ([white], ["65535"]) else _LEAST_BACKGROUND
-    if areas[zero] < least * areas.total() and (
-        has_palette or survey.goes_by_colour or len(others) == 1 or not areas[zero]
-    ):
-        example = f"{areas.most_common(1)[0][0]}=background,{areas.most_common()[-1][0]}=nucleus"
-        _ask(survey, "It is not clear which is the background", example + (",*=ignore" if len(areas) > 2 else ""))
+    if others in ([white], ["65535"]):
+        background_is_in_doubt = areas[zero] < _LEAST_BLACK * areas.total()
+    else:
+        is_coloured = survey.goes_by_colour or any(mark.in_palette for mark in survey.areas)
+        least = _LEAST_BACKGROUND_AMONG_COLOURS if is_coloured else _LEAST_BACKGROUND
+        background_is_in_doubt = areas[zero] < least * (areas.total() - areas[str(IGNORE)])
+    if background_is_in_doubt:
+        _ask(survey, "It is not clear which is the background", "VALUE=background,VALUE=nucleus,VALUE=ignore")
+    entries = [mark.value for mark in survey.areas if mark.in_palette and mark.value]
+    if not survey.goes_by_colour and len(set(entries)) < len(entries):
+        _ask(survey, "The files' palettes give one value different colours", "#ff0000=cytoplasm,#0000ff=nucleus")
     if len(others) <= 1:
         return MaskScheme(_ONE_CLASS, {zero: 0} | dict.fromkeys(others, 1))
     return _from_colours(survey, others) if survey.goes_by_colour else _from_values(survey, set(map(int, others)))
@@ -78,9 +83,6 @@ def _from_colours(survey: Survey, colours: list[str]) -> MaskScheme:
 
 
 def _from_values(survey: Survey, values: set[int]) -> MaskScheme:
-    entries = [mark.value for mark in survey.areas if mark.in_palette]
-    if len(set(entries)) < len(entries):
-        _ask(survey, "The files' palettes give one value different colours", "#ff0000=cytoplasm,#0000ff=nucleus")
     indices = values - {IGNORE}
     if survey.numbers_objects and survey.most_marks_in_a_file > _MOST_CLASSES and min(values) > 0:
         note = "Each value is one object, so values are read as ids of nuclei."
@@ -102,4 +104,6 @@ def _numbered_names(count: int) -> tuple[str, ...]:
 
 
 def _ask(survey: Survey, doubt: str, example: str) -> NoReturn:
-    raise InputError(f"The masks hold {survey.describe()}. {doubt}. Say what each is, as in --classes '{example}'.")
+    raise InputError(
+        f"The masks hold {survey.describe()}. {doubt}. Say what each is, in the form --classes '{example}'."
+    )

@@ -55,9 +55,11 @@ def manifest_text(
             return ""
         return (Path(os.path.relpath(path, folder)) if path.drive == folder.drive else path).as_posix()
 
+    def truth(sample: "Sample") -> str | None:
+        return relative(sample.mask) if target == "mask" else sample.label
+
     rows = (
-        [relative(sample.image), relative(sample.mask) if target == "mask" else sample.label]
-        + [sample.group, sample.split, *cells]
+        [relative(sample.image), truth(sample), sample.group, sample.split, *cells]
         for sample, *cells in zip(samples, *extra.values(), strict=True)
     )
     return csv_text(["image", target, "group", "split", *extra], rows)

@@ -47,7 +47,8 @@ class Marking:
 
     def translate(self, table: Sequence[int], dtype: type = np.uint8, step: int = 1) -> np.ndarray:
         """Replace each mark by its entry in `table`, at every `step`-th pixel."""
-        codes, lookup = self.codes[::step, ::step], np.array(table, dtype)
+        codes = self.codes[::step, ::step]
+        lookup: np.ndarray = np.array(table, dtype)
         known = np.array(list(self.marks), codes.dtype)
         result: np.ndarray = np.empty(codes.shape, dtype)
         for top in range(0, len(codes), _STRIP_ROWS):

@@ -94,12 +94,8 @@ def _guess_for_model(known: MaskScheme, survey: Survey) -> MaskScheme:
     """Read masks as the model's own were read; failing that, as its class indices or names; failing that, afresh."""
     by_name = RESERVED_MEANINGS | {fold(name): index for index, name in enumerate(known.class_names)}
     as_trained = replace(known, meanings=by_name | known.meanings, notes=())
-    if (
-        known.meanings.get(ANY_OTHER, IGNORE) != IGNORE
-        and survey.most_marks_in_a_file > 1
-        and not survey.numbers_objects
-    ):
-        del as_trained.meanings[ANY_OTHER]  # the model's masks held object ids, but these hold classes
+    if ANY_OTHER in known.meanings and not _wildcard_fits(known, survey):
+        del as_trained.meanings[ANY_OTHER]
     as_predicted = MaskScheme(known.class_names, notes=("Mask values are read as the model's class indices.",))
     keys = survey.keys()
     for scheme in (as_trained, as_predicted):
@@ -116,6 +112,14 @@ def _guess_for_model(known: MaskScheme, survey: Survey) -> MaskScheme:
     if len(guessed.class_names) != 2 or len(known.class_names) != 2:
         raise _class_mismatch(known, survey.describe())
     return replace(guessed, class_names=known.class_names)
+
+
+def _wildcard_fits(known: MaskScheme, survey: Survey) -> bool:
+    """Whether these masks are of the kind for which the model's '*' was meant. It would swallow any other."""
+    if known.meanings[ANY_OTHER] != IGNORE:  # object ids
+        return survey.numbers_objects or survey.most_marks_in_a_file <= 1
+    found = set(map(known.meaning, survey.areas))
+    return bool(found - {0, IGNORE}) and (0 in found or Mark(name=UNMARKED) in survey.areas)
 
 
 def _in_classes_of(known: MaskScheme, scheme: MaskScheme) -> MaskScheme:

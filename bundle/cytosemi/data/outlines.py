@@ -53,7 +53,7 @@ class Drawing:
             # Freehand outlines often cross themselves; the zero buffer then drops all that has no area.
             geometry = shapely.union_all(shapely.buffer(shapely.make_valid(shapely.get_parts(geometry)), 0))
         if geometry.area:
-            self.outlines.append((name, geometry))
+            self.outlines.append((name.strip() or UNCLASSIFIED, geometry))
         else:
             self.skipped += 1
 

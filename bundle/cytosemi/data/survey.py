@@ -72,11 +72,9 @@ class Survey:
         shares: Counter[str] = Counter()
         for mark in sorted(marks or self.areas, key=lambda mark: (mark.value or 0, fold(mark.name or ""))):
             if mark.name != UNMARKED:
-                colour = f" = {mark.colour}" if mark.in_palette and keys[mark] != mark.colour else ""
+                colour = f" or {mark.colour}" if mark.in_palette and keys[mark] != mark.colour else ""
                 shares[(mark.name or keys[mark]) + colour] += self.areas[mark]
-        return list_some(
-            (f"{text} ({100 * area / total:.2g}%)".replace("1e+02", "100") for text, area in shares.items()), limit=12
-        )
+        return list_some((f"{text} ({area / total:.1%})" for text, area in shares.items()), limit=12)
 
 
 def _count_single_objects(marking: Marking) -> tuple[int, int]:

@@ -32,7 +32,9 @@ def read_tiff(path: Path, options: ReadOptions) -> Raster:
         check_size(page.imagelength, page.imagewidth, series.nbytes)
         if not all(page.databytecounts) and not page.is_tiled:
             raise ValueError("pixel data is missing")
-        values = take_plane(series.asarray(), series.axes, options)
+        # An (H, W, C) array saved without axis names looks like H planes that are C pixels wide.
+        is_channels_last = series.axes == "QYX" and 2 * series.shape[2] < min(series.shape[:2])
+        values = take_plane(series.asarray(), "YXC" if is_channels_last else series.axes, options)
         raster = _interpret(orient(values, page.tags.valueof("Orientation", 1)), page)
         raster.mpp = _scale(tiff, page)
         return raster
