@@ -3,17 +3,8 @@ import tracemalloc
 import numpy as np
 import pytest
 from cytosemi.crf import CrfSettings, context_radius, dense, dense_crf
-from cytosemi.crf.tiling import split_axis
 
 SETTINGS = CrfSettings(bilateral_sigma=8)
-
-
-@pytest.mark.parametrize(("length", "halo"), [(1, 160), (1101, 160), (10_000, 160), (5000, 0)])
-def test_cores_cover_an_axis_once_and_keep_their_halo(length, halo):
-    pixels, spans = np.arange(length), split_axis(length, halo)
-    np.testing.assert_array_equal(np.concatenate([pixels[span.window][span.inner] for span in spans]), pixels)
-    for span in spans:
-        assert span.window == slice(max(span.core.start - halo, 0), min(span.core.stop + halo, length))
 
 
 def refine_and_measure(image, probabilities):

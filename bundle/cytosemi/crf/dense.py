@@ -1,16 +1,17 @@
 """The entry point: check the arguments, choose the backend, and tile what is too large to solve at once."""
 
 from collections.abc import Callable
-from itertools import product
 
 import numpy as np
 
 from cytosemi.crf.settings import DEFAULT_SETTINGS, CrfSettings, context_radius
-from cytosemi.crf.tiling import WHOLE_IMAGE_PIXELS, Span, split_axis
 from cytosemi.errors import InputError
+from cytosemi.tiles import cut_tiles
 
 Solver = Callable[[np.ndarray, np.ndarray, CrfSettings, tuple[int, int]], np.ndarray]
 
+WHOLE_IMAGE_PIXELS = 4_000_000
+_SMALLEST_CORE, _LARGEST_CORE = 512, 1100
 _ROUNDING_SLACK = 0.01  # probabilities blended in half precision overshoot 1 a little
 
 
@@ -42,15 +43,14 @@ def dense_crf(
     if height * width <= WHOLE_IMAGE_PIXELS:
         return solve(image, probabilities, settings, origin)
 
-    def solve_core(rows: Span, columns: Span) -> np.ndarray:
-        window = np.s_[:, rows.window, columns.window]
-        corner = (origin[0] + rows.window.start, origin[1] + columns.window.start)
-        return solve(image[window], probabilities[window], settings, corner)[:, rows.inner, columns.inner]
-
     refined = np.empty(probabilities.shape, np.float32)
     halo = context_radius(settings)
-    for rows, columns in product(split_axis(height, halo), split_axis(width, halo)):
-        refined[:, rows.core, columns.core] = solve_core(rows, columns)
+    # A narrow kernel makes many lattice vertices but needs little halo, so it gets small tiles at no loss of speed.
+    for tile in cut_tiles((height, width), min(max(16 * halo, _SMALLEST_CORE), _LARGEST_CORE), halo):
+        corner = (origin[0] + tile.origin[0], origin[1] + tile.origin[1])
+        solved = solve(image[:, *tile.window], probabilities[:, *tile.window], settings, corner)
+        refined[:, *tile.core] = solved[:, *tile.inner]
+        del solved  # or two tiles' results would be alive at once
     return refined
 
 

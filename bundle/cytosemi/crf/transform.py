@@ -9,11 +9,13 @@ from monai.transforms import MapTransform
 from monai.utils import convert_to_dst_type, convert_to_numpy
 
 from cytosemi.crf.dense import dense_crf, load_backend
-from cytosemi.crf.settings import DEFAULT_SETTINGS, CrfSettings
+from cytosemi.crf.settings import DEFAULT_SETTINGS, CrfSettings, context_radius
 
 
 class DenseCrfd(MapTransform):
     """Refine (C, H, W) probabilities with `dense_crf`. They keep their type, device and metadata.
+
+    If the data is a tile of a larger image, its `origin` gives the tile's (row, column).
 
     Args:
         keys: the probabilities, as arrays or tensors.
@@ -38,14 +40,20 @@ class DenseCrfd(MapTransform):
         if self.settings is not None:
             load_backend(backend)  # fail now: Compose would wrap the message in an error of its own
 
+    @property
+    def reach(self) -> int:
+        """How far around a pixel the CRF looks."""
+        return 0 if self.settings is None else context_radius(self.settings)
+
     def __call__(self, data: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
         result = dict(data)
         if self.settings is None:
             return result
         image = convert_to_numpy(result[self.image_key])
+        origin = result.get("origin", (0, 0))
         for key in self.key_iterator(result):
             probabilities = result[key]
             as_float32 = probabilities if isinstance(probabilities, np.ndarray) else probabilities.float()  # no bf16
-            refined = dense_crf(image, convert_to_numpy(as_float32), self.settings, self.crf_backend)
+            refined = dense_crf(image, convert_to_numpy(as_float32), self.settings, self.crf_backend, origin=origin)
             result[key] = convert_to_dst_type(refined, probabilities)[0]
         return result

@@ -1,0 +1,111 @@
+"""The `cytosemi` command: a front to the bundle's configs, with the same option names."""
+
+import argparse
+import json
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from fire.parser import DefaultParseValue
+
+from cytosemi.errors import InputError
+from cytosemi.jobs.configs import CONFIG_DIR, config_file
+from cytosemi.jobs.options import PATH_OPTIONS, TEXT_OPTIONS, typed_options, unknown_option
+from cytosemi.jobs.startup import input_error_in, report_fault
+
+_COMMANDS = {
+    "train": "Train a model from a few labels and many unlabelled images",
+    "predict": "Apply a model to images",
+    "evaluate": "Score a model against true labels",
+    "check": "List every problem of a data set, and show how its masks were read",
+}
+_CHECK_OPTIONS = ("dataset_dir", "output_dir", "group_pattern", "classes", "annotation", "channels", "plane")
+_PRESETS = {"segment": {"paper": "paper_ru3s.json", "supervised": "supervised.json"}}
+_FRONT_OPTIONS = {"preset": "paper (the method as published) or supervised (no unlabelled images)"}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if not arguments or arguments[0] not in _COMMANDS or {"-h", "--help"} & set(arguments):
+        _help_parser().parse_args(arguments or ["--help"])  # prints and exits
+    try:
+        _run(arguments[0], _read_options(arguments[0], arguments[1:]))
+    except BaseException as error:
+        if not (input_error_in(error) or isinstance(error, KeyboardInterrupt)):
+            raise
+        report_fault(type(error), error, None)
+        return 130 if isinstance(error, KeyboardInterrupt) else 1
+    return 0
+
+
+def _read_options(command: str, arguments: list[str]) -> dict[str, Any]:
+    for before, argument in zip(["=", *arguments], arguments, strict=False):
+        if not argument.startswith("--") and (not before.startswith("--") or "=" in before):
+            raise InputError(f"'{argument}' follows no option. Write it as in: cytosemi {command} --dataset_dir PATH")
+    options: dict[str, Any] = {}
+    for name, text in typed_options(arguments).items():
+        if name in (*PATH_OPTIONS, *TEXT_OPTIONS) and text in ("", "True"):
+            raise InputError(f"--{name} needs a value.")
+        is_text = name in TEXT_OPTIONS
+        options[name] = (
+            Path(text).expanduser() if name in PATH_OPTIONS else text if is_text else DefaultParseValue(text)
+        )
+    return options
+
+
+def _run(command: str, options: dict[str, Any]) -> None:
+    if command == "check":
+        from cytosemi.jobs.check import run_check
+
+        _refuse_unknown(options, _CHECK_OPTIONS)
+        run_check(**options)
+        return
+    task = _task(command, options)
+    files = [config_file(command, task)]
+    if command == "train" and (preset := options.pop("preset", None)):
+        if preset not in _PRESETS[task]:
+            raise InputError(f"--preset takes {' or '.join(_PRESETS[task])}, not '{preset}'.")
+        files.append(str(CONFIG_DIR / _PRESETS[task][preset]))
+    _refuse_unknown(options, [*_read_config(files[0]), *(_FRONT_OPTIONS if command == "train" else ())])
+
+    from monai.bundle import ConfigWorkflow  # takes seconds, so it waits until the options are known to be right
+
+    with warnings.catch_warnings(action="ignore"):  # MONAI warns of overlays that replace a key, as they are meant to
+        workflow = ConfigWorkflow(files, workflow_type=None, **options)
+    workflow.initialize()
+    workflow.run()
+
+
+def _task(command: str, options: dict[str, Any]) -> str:
+    """The model tells the task, or else the data does."""
+    from cytosemi.inference.saved_model import open_model
+
+    if command != "train" or "init_from" in options:
+        return open_model(options.get("init_from" if command == "train" else "model_dir")).task
+    return "segment"
+
+
+def _refuse_unknown(options: dict[str, Any], known: Sequence[str]) -> None:
+    for name in options:
+        if name.replace("::", "#").split("#")[0] not in known:
+            raise unknown_option(name, known)
+
+
+def _read_config(path: str) -> dict[str, Any]:
+    return json.loads(Path(path).read_text(encoding="utf-8"))
+
+
+def _help_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="cytosemi", description="Semi-supervised cytology on a CPU.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command, purpose in _COMMANDS.items():
+        subparser = commands.add_parser(command, help=purpose, description=purpose, usage="%(prog)s [--option value]")
+        config = _read_config(config_file("train" if command == "check" else command, "segment"))
+        described = config["help"] | (_FRONT_OPTIONS if command == "train" else {})
+        for name in _CHECK_OPTIONS if command == "check" else described:
+            default = "runs/check" if (command, name) == ("check", "output_dir") else config.get(name)
+            suffix = "" if default is None else f" (default: {default})"
+            subparser.add_argument(f"--{name}", metavar="", help=described[name] + suffix)
+    return parser

@@ -1,0 +1,92 @@
+"""How a segmenter sees an image: at what size, in colour or grey, and how normalised."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from cytosemi.inference.saved_model import SavedModel
+from cytosemi.tiles import Shape, Window
+
+_LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
+_LEVEL_SAMPLES = 1 << 18
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Derived from the training data, and saved with the model.
+
+    Attributes:
+        crop_size: The side of a training crop, in working pixels.
+        scale: Working pixels for each pixel of a training image.
+        whole_up_to: If images show one cell each, those up to this side are resized to one crop; otherwise 0.
+        object_diameter: The typical nucleus, in pixels of a training image.
+        mpp: µm per pixel of the training images, if known.
+        grey: Whether the training images were all grey. Colour is then reduced to luminance.
+        least_contrast: A range of levels narrower than this is not stretched fully, so blank glass stays blank.
+    """
+
+    crop_size: int
+    scale: float
+    whole_up_to: int
+    object_diameter: float
+    mpp: float | None
+    grey: bool
+    least_contrast: float
+
+    def relative_scale(self, mpp: float | None) -> float:
+        """Training pixels for each pixel of an image. With no scale, it is taken to be like the training images."""
+        return mpp / self.mpp if mpp and self.mpp else 1.0
+
+    def working_shape(self, shape: Shape, mpp: float | None) -> Shape:
+        if max(shape) * self.relative_scale(mpp) <= self.whole_up_to:
+            return self.crop_size, self.crop_size
+        scale = self.scale * self.relative_scale(mpp)
+        return max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))
+
+    def levels(self, pixels: np.ndarray) -> tuple[float, float]:
+        """The offset and divisor that bring an image's own range of levels to ±2."""
+        darkest, brightest = level_range(pixels, self.grey)
+        return (darkest + brightest) / 2, max(brightest - darkest, self.least_contrast) / 4
+
+    def working_pixels(self, pixels: np.ndarray, working_shape: Shape, window: Window) -> np.ndarray:
+        """A window, in working coordinates, of a (3, H, W) uint8 image brought to `working_shape`."""
+        part = resample(pixels, pixels.shape[1:], working_shape, window)
+        return _to_grey(part) if self.grey else part
+
+
+def saved_plan(model: SavedModel) -> Plan:
+    return Plan(**model.description["plan"])
+
+
+def level_range(pixels: np.ndarray, grey: bool) -> tuple[float, float]:
+    """The darkest and brightest levels, but for specks."""
+    step = max(1, math.isqrt(pixels[0].size // _LEVEL_SAMPLES))
+    sample = pixels[:, ::step, ::step]
+    below = np.bincount((_to_grey(sample) if grey else sample).ravel()).cumsum() / sample.size
+    darkest, brightest = np.searchsorted(below, (0.002, 0.998))
+    return float(darkest), float(brightest)
+
+
+def resample(planes: np.ndarray, source: Shape, target: Shape, window: Window, origin: Shape = (0, 0)) -> np.ndarray:
+    """A window of an image resized from `source` to `target`. Windows match wherever they overlap.
+
+    `planes` is (C, h, w), uint8 or float32: the source image, or a part of it whose first pixel is at `origin`.
+    """
+    rows, columns = window
+    if source == target:
+        top, left = origin
+        return planes[:, rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]
+    (top, bottom), (left, right) = (
+        np.clip(np.array([span.start, span.stop]) * before / after - start, 0, length)
+        for span, before, after, start, length in zip(window, source, target, origin, planes.shape[1:], strict=True)
+    )
+    size, box = (columns.stop - columns.start, rows.stop - rows.start), (left, top, right, bottom)
+    return np.stack(
+        [np.asarray(Image.fromarray(plane).resize(size, Image.Resampling.BILINEAR, box)) for plane in planes]
+    )
+
+
+def _to_grey(pixels: np.ndarray) -> np.ndarray:
+    return np.rint(np.tensordot(_LUMINANCE, pixels, 1)).astype(np.uint8)[None].repeat(3, 0)

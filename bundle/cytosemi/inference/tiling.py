@@ -1,0 +1,92 @@
+"""Segmenting an image of any size in bounded memory.
+
+The image is cut into blocks, which overlap by the CRF's reach; each block into tiles, which overlap by the network's.
+Only the middle of each is kept, and all tiles lie on one grid of the network's stride, so no seam shows.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from monai.inferers import Inferer
+from torch import nn
+
+from cytosemi.inference.plan import Plan, resample
+from cytosemi.tiles import Window, cut_tiles, whole, widen
+from cytosemi.training.devices import AutocastInferer
+
+_GRID = 32
+_NETWORK_REACH = 64
+
+
+class TiledInferer(Inferer):
+    """From a (3, H, W) uint8 image to its (H, W) uint8 classes.
+
+    Args:
+        plan: The model's plan.
+        postprocessing: Applied to each block's `pred` (probabilities), with its `image` and `origin` beside it.
+        postprocessing_reach: How far, in the image's pixels, that looks.
+        tile_size: The side of the kept part of a tile, in working pixels.
+        block_size: The same for a block, in the image's pixels or working ones, whichever are more.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        postprocessing: Callable | None = None,
+        postprocessing_reach: int = 0,
+        tile_size: int = 640,
+        block_size: int = 2560,
+    ) -> None:
+        self.plan, self.postprocessing, self.postprocessing_reach = plan, postprocessing, postprocessing_reach
+        self.tile_size, self.block_size = tile_size, block_size
+
+    def __call__(self, inputs: Any, network: Any, mpp: float | None = None) -> np.ndarray:  # type: ignore[override]
+        pixels = np.asarray(inputs)
+        shape = pixels.shape[1:]
+        enlargement = max(1, self.plan.working_shape(shape, mpp)[0] / shape[0])
+        mask = np.empty(shape, np.uint8)
+        for block in cut_tiles(shape, int(self.block_size / enlargement), self.postprocessing_reach):
+            data = {"pred": self.probabilities(pixels, network, mpp, block.window)}
+            if self.postprocessing is not None:
+                data = self.postprocessing({**data, "image": pixels[:, *block.window], "origin": block.origin})
+            mask[block.core] = most_likely(data["pred"][:, *block.inner])
+        return mask
+
+    def probabilities(
+        self, pixels: np.ndarray, network: nn.Module, mpp: float | None = None, window: Window | None = None
+    ) -> np.ndarray:
+        """(C, h, w) class probabilities of a window of the image, at the image's resolution."""
+        shape = pixels.shape[1:]
+        window = window or whole(shape)
+        working_shape = self.plan.working_shape(shape, mpp)
+        rows, columns = (
+            widen(slice(span.start * after // before, span.stop * after // before), _NETWORK_REACH, after, _GRID)
+            for span, before, after in zip(window, shape, working_shape, strict=True)
+        )
+        working = self.plan.working_pixels(pixels, working_shape, (rows, columns))
+        found = self.working_probabilities(working, self.plan.levels(pixels), network)
+        return resample(found, working_shape, shape, window, origin=(rows.start, columns.start))
+
+    @torch.no_grad()
+    def working_probabilities(self, pixels: np.ndarray, levels: tuple[float, float], network: nn.Module) -> np.ndarray:
+        """(C, h, w) class probabilities of (3, h, w) uint8 pixels that are at the working scale already."""
+        device, (offset, divisor) = next(network.parameters()).device, levels
+        result = np.empty(0)
+        for core, window, inner in cut_tiles(pixels.shape[1:], self.tile_size, _NETWORK_REACH, _GRID):
+            tile = (torch.tensor(pixels[None, :, *window], device=device) - offset) / divisor
+            found = AutocastInferer()(tile, network)[0].contiguous().softmax(0)[:, *inner].cpu().numpy()
+            if not result.size:
+                result = np.empty((len(found), *pixels.shape[1:]), np.float32)
+            result[:, *core] = found
+        return result
+
+
+def most_likely(probabilities: np.ndarray) -> np.ndarray:
+    """The argmax of (C, H, W) over classes, as uint8. Plane by plane is several times faster than NumPy's own."""
+    best, classes = probabilities[0], np.zeros(probabilities.shape[1:], np.uint8)
+    for index, plane in enumerate(probabilities[1:], 1):
+        classes[plane > best] = index
+        best = np.maximum(best, plane)
+    return classes

@@ -1,0 +1,1 @@
+"""What every job does around its config: checking options, finding its inputs and reporting faults."""

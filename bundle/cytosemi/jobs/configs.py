@@ -1,0 +1,51 @@
+"""Where the shipped configs are, and what the config that is running now holds."""
+
+import inspect
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from monai.bundle import ConfigParser
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the configs inside the package; a checkout has them at its root.
+CONFIG_DIR = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parents[1] / "configs"
+_NOT_SETTINGS = ("_meta_", "help", "bundle_root", "dataset_dir", "output_dir", "init_from", "device", "tracking_uri")
+_CONFIG_STEMS = {"train": "train", "predict": "inference", "evaluate": "evaluate"}
+
+
+def config_file(command: str, task: str) -> str:
+    """The config behind a `cytosemi` command."""
+    return str(CONFIG_DIR / f"{_CONFIG_STEMS[command]}{'_classifier' if task == 'classify' else ''}.json")
+
+
+def running_parser() -> "ConfigParser":
+    """The parser that is building the caller. MONAI gives components no handle on it, but it is on the stack."""
+    from monai.bundle import ConfigParser
+
+    frame = inspect.currentframe()
+    while frame is not None:
+        if isinstance(owner := frame.f_locals.get("self"), ConfigParser):
+            return owner
+        frame = frame.f_back
+    raise RuntimeError("This component works only inside a bundle config.")
+
+
+def describe(component: str) -> dict[str, Any]:
+    """A component's config with its references resolved, so that it can be built again without the rest."""
+    parser = running_parser()
+    return {key: parser.get_parsed_content(f"{component}::{key}") for key in parser[component] if key != "_requires_"}
+
+
+def settings() -> dict[str, Any]:
+    """All of the running config that shapes its result, overrides included, as `key#key` → value."""
+    config = running_parser().config
+    return _flatten({key: value for key, value in config.items() if key not in _NOT_SETTINGS}, "")
+
+
+def _flatten(value: Any, prefix: str) -> dict[str, Any]:
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        value = dict(enumerate(value))
+    if not isinstance(value, dict):
+        return {prefix.rstrip("#"): value}
+    return {name: leaf for key, item in value.items() for name, leaf in _flatten(item, f"{prefix}{key}#").items()}

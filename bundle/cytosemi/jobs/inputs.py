@@ -1,0 +1,29 @@
+"""The images that a job works on."""
+
+from pathlib import Path
+
+from cytosemi.data.demo import demo_manifest
+from cytosemi.data.samples import Sample, find_samples, select_split
+from cytosemi.errors import InputError
+
+
+def list_samples(
+    dataset_dir: Path | None,
+    output_dir: Path,
+    task: str,
+    split: str | None = None,
+    group_pattern: str | None = None,
+    target: str | None = None,
+) -> list[Sample]:
+    """The rows of `dataset_dir` or, if it is left out, of a demo set generated in `output_dir`.
+
+    With a `target`, "mask" or "label", only the rows that have one.
+    """
+    if dataset_dir is None:
+        dataset_dir = demo_manifest(Path(output_dir) / f"demo_{task}", task)
+        print(f"No --dataset_dir was given, so this runs on generated images: {dataset_dir}")
+    samples = select_split(find_samples(Path(dataset_dir), group_pattern), split)
+    kept = [sample for sample in samples if target is None or getattr(sample, target) is not None]
+    if not kept:
+        raise InputError(f"None of these {len(samples)} images has a {target} to score against. Check --split.")
+    return kept

@@ -1,0 +1,92 @@
+"""Options as the user typed them. Left alone, MONAI ignores a mistyped name and Fire rewrites some values."""
+
+import difflib
+import inspect
+import json
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from pydoc import locate
+from typing import TYPE_CHECKING, Any
+
+from cytosemi.errors import InputError
+
+if TYPE_CHECKING:
+    from monai.bundle import ConfigParser
+
+PATH_OPTIONS = ("dataset_dir", "output_dir", "model_dir", "init_from")
+TEXT_OPTIONS = ("split", "group_pattern", "tracking_uri")
+# Keys that MONAI or a host looks up by name, so that nothing in the config needs to refer to them.
+_ENTRY_POINTS = {"_meta_", "help", "imports", "bundle_root", "initialize", "finalize", "run"}
+_ENTRY_POINTS |= {"training", "inference", "evaluation", "execute_config"}
+
+
+def typed_options(arguments: Sequence[str]) -> dict[str, str]:
+    """The raw text of each `--name value` and `--name=value`. A name with no value is a switch."""
+    options = {}
+    for argument, following in zip(arguments, [*arguments[1:], "--"], strict=False):
+        if argument.startswith("--"):
+            name, equals, value = argument[2:].partition("=")
+            options[name.replace("-", "_")] = value if equals else "True" if following.startswith("--") else following
+    return options
+
+
+def unknown_option(name: str, known: Iterable[str]) -> InputError:
+    nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=0.5)
+    cure = f"Did you mean --{nearest[0]}?" if nearest else "`cytosemi COMMAND --help` lists the options."
+    return InputError(f"There is no option --{name}. {cure}")
+
+
+def refuse_unknown_options(parser: "ConfigParser") -> None:
+    """Refuse a top-level key that nothing refers to, and an argument that its component does not take."""
+    from monai.bundle import ConfigComponent
+
+    body = json.dumps({key: value for key, value in parser.config.items() if key not in PATH_OPTIONS}, default=str)
+    used = set(re.findall(r"@(\w+)", body))
+    for key in parser.config:
+        if key not in used | _ENTRY_POINTS | set(parser.get("help", {})):
+            raise unknown_option(key, used & set(parser.config))
+    for item in parser.ref_resolver.items.values():
+        if isinstance(item, ConfigComponent):
+            _refuse_unknown_arguments(item.get_id().replace("::", "#"), item.resolve_module_name(), item.resolve_args())
+
+
+def _refuse_unknown_arguments(component: str, target_name: Any, arguments: Iterable[str]) -> None:
+    target = locate(target_name) if isinstance(target_name, str) else target_name
+    if not callable(target):
+        raise InputError(f"--{component}#_target_ names '{target_name}', which cannot be imported. Check its spelling.")
+    parameters = inspect.signature(target).parameters
+    if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters.values()):
+        for name in arguments:
+            if name not in parameters:
+                raise unknown_option(f"{component}#{name}", [f"{component}#{known}" for known in parameters])
+
+
+def restore_text(parser: "ConfigParser", typed: dict[str, str]) -> None:
+    """Put back what Fire read as a number, a tuple or a comment, and make the path options paths."""
+    for name in (*PATH_OPTIONS, *TEXT_OPTIONS):
+        value = parser.get(name)
+        if value is None:
+            continue
+        if name in typed:
+            if value is True and typed[name] == "True":
+                raise InputError(f"--{name} needs a value.")
+            value = typed[name]
+        is_config_syntax = isinstance(value, str) and value.startswith(("@", "$")) and not Path(value).exists()
+        if name in PATH_OPTIONS and not is_config_syntax:
+            value = Path(str(value)).expanduser()
+        parser[name] = value
+
+
+def refuse_wrong_values(parser: "ConfigParser") -> None:
+    """Check the numbers that users set most, before any work is done."""
+    for name, kind, wanted in (
+        ("minutes", int | float, "a number above 0"),
+        ("mpp", int | float, "a number above 0, in µm per pixel"),
+        ("seed", int, "a whole number, 0 or more"),
+    ):
+        if name in parser.config:
+            value = parser.get_parsed_content(name)
+            is_number = isinstance(value, kind) and not isinstance(value, bool)
+            if not (is_number and (value > 0 or (name, value) == ("seed", 0))) and (name, value) != ("mpp", None):
+                raise InputError(f"--{name} must be {wanted}, not {value!r}.")

@@ -1,0 +1,65 @@
+"""The learning rate over a run, and the running average of the weights."""
+
+import copy
+import math
+from typing import Any
+
+import torch
+from ignite.engine import Engine, Events
+from torch import nn
+
+from cytosemi.training.schedule import Schedule
+
+
+class LearningRateHandler:
+    """A short warm-up, then a cosine decay to `final_share` of the rate: over the whole run, or over each stage."""
+
+    _WARM_UP_STEPS = 30
+
+    def __init__(
+        self, optimizer: torch.optim.Optimizer, schedule: Schedule, per_stage: bool = False, final_share: float = 0.02
+    ) -> None:
+        self.optimizer, self.schedule, self.per_stage, self.final_share = optimizer, schedule, per_stage, final_share
+        self._peaks = [group["lr"] for group in optimizer.param_groups]
+
+    def attach(self, engine: Engine) -> None:
+        engine.add_event_handler(Events.ITERATION_STARTED, self._set_rate)
+
+    def _set_rate(self, engine: Engine) -> None:
+        step, steps = engine.state.iteration - 1, self.schedule.steps
+        if self.per_stage:
+            epochs = self.schedule.epochs_of(self.schedule.stage_of(engine.state.epoch))
+            step, steps = step - (epochs[0] - 1) * self.schedule.epoch_length, len(epochs) * self.schedule.epoch_length
+        warm_up = min(1, (step + 1) / min(self._WARM_UP_STEPS, steps / 10))
+        decay = self.final_share + (1 - self.final_share) * (1 + math.cos(math.pi * step / steps)) / 2
+        for group, peak in zip(self.optimizer.param_groups, self._peaks, strict=True):
+            group["lr"] = peak * warm_up * decay
+
+
+class WeightAverage:
+    """An exponential moving average of a network: the teacher, and the model that is saved.
+
+    With a `decay` of 0 it is a plain copy.
+    """
+
+    def __init__(self, student: nn.Module, decay: float) -> None:
+        self.student, self.decay = student, decay
+        self.network = copy.deepcopy(student).eval().requires_grad_(False)
+        self._averages, self._weights = (
+            [tensor for tensor in network.state_dict().values() if tensor.is_floating_point()]
+            for network in (self.network, student)
+        )
+
+    def attach(self, engine: Engine) -> None:
+        engine.add_event_handler(Events.ITERATION_COMPLETED, self._update)
+
+    def state_dict(self) -> dict[str, Any]:
+        return self.network.state_dict()
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.network.load_state_dict(state)
+
+    def _update(self, engine: Engine) -> None:
+        step = engine.state.iteration
+        decay = min(self.decay, step / (9 + step))  # early on, the initial weights must fade quickly
+        torch._foreach_lerp_(self._averages, self._weights, 1 - decay)

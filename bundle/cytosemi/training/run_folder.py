@@ -1,0 +1,86 @@
+"""The folder of one training run: what it was started with, and whether it may go on."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from cytosemi.errors import InputError
+from cytosemi.inference.saved_model import MODEL_FILES
+from cytosemi.outputs import OutputFolder
+
+FORMAT_VERSION = 1
+CHECKPOINT = "checkpoint.pt"
+_RECORD = "run.json"
+_RESULTS = [*(f"model/{name}" for name in MODEL_FILES), "report.html", "label_next.csv"]
+
+
+class RunFolder:
+    """Lock `output_dir` for a run, refusing one that holds a run with other data or settings.
+
+    Args:
+        output_dir: The folder.
+        settings: The whole config, flattened.
+        inputs: Digests of what the run reads, by name.
+    """
+
+    def __init__(self, output_dir: Path, settings: Mapping[str, Any], inputs: Mapping[str, str]) -> None:
+        self.outputs = OutputFolder(Path(output_dir))
+        self.root = self.outputs.root
+        fresh = {"format_version": FORMAT_VERSION, "settings": settings, "inputs": inputs, "finished": False}
+        self.record: dict[str, Any] = json.loads(json.dumps(fresh, default=str))
+        self.outputs.open()
+        try:
+            self._take_over()
+        except BaseException:
+            self.close()
+            raise
+
+    def update(self, **fields: Any) -> None:
+        self.record.update(fields)
+        self.outputs.write_text(_RECORD, json.dumps(self.record, indent=1))
+
+    def close(self) -> None:
+        self.outputs.close()
+
+    def _take_over(self) -> None:
+        self.outputs.claim([_RECORD])
+        if (self.root / _RECORD).exists():
+            earlier = json.loads((self.root / _RECORD).read_text(encoding="utf-8"))
+            self._refuse_changes(earlier)
+            if earlier["finished"] and all((self.root / name).exists() for name in _RESULTS):
+                print(f"The run in {self.root} is already finished. Its model is {self.root / 'model'}.")
+                raise SystemExit(0)
+            self.record = earlier
+        self.outputs.claim([CHECKPOINT, *_RESULTS])
+
+    def _refuse_changes(self, earlier: Mapping[str, Any]) -> None:
+        if earlier["format_version"] > FORMAT_VERSION:
+            raise InputError(f"The run in {self.root} was made by a newer cytosemi. Upgrade to go on with it.")
+        before, now = earlier["settings"], self.record["settings"]
+        changes = [
+            f"{name} was {before.get(name)}, is now {now.get(name)}"
+            for name in sorted({*before, *now})
+            if before.get(name) != now.get(name)
+        ]
+        changes += [
+            f"the {name} changed" for name, value in self.record["inputs"].items() if earlier["inputs"][name] != value
+        ]
+        if changes:
+            raise InputError(
+                f"{self.root} holds another run: {'; '.join(changes[:5])}. Nothing was overwritten. "
+                "Give another --output_dir, or the earlier data and settings."
+            )
+
+
+def digest(parts: Sequence[Path | str | None]) -> str:
+    """One fingerprint of texts and of files' contents, so that a moved data set is still the same one."""
+    whole = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, Path):
+            with part.open("rb") as file:
+                whole.update(hashlib.file_digest(file, "sha256").digest())
+        else:
+            whole.update(repr(part).encode())
+    return whole.hexdigest()

@@ -1,0 +1,50 @@
+"""The checked rows that a run learns from."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cytosemi.data.check import DataCheck, Task, check_dataset
+from cytosemi.data.images import ReadOptions
+from cytosemi.data.masks import MaskScheme
+from cytosemi.data.samples import Sample, training_samples
+from cytosemi.inference.saved_model import SavedModel
+from cytosemi.inference.scale import ScaleOptions
+from cytosemi.training.run_folder import digest
+
+
+@dataclass
+class TrainingSet:
+    """`samples` are the rows that training may read; `all_samples` has the test rows too."""
+
+    all_samples: list[Sample]
+    samples: list[Sample]
+    check: DataCheck
+    mpp: dict[Sample, float | None]
+    fingerprints: dict[str, str]
+
+
+def open_training_set(
+    samples: list[Sample],
+    task: Task,
+    read_options: ReadOptions,
+    scale_options: ScaleOptions,
+    start: SavedModel | None = None,
+    classes: Any = None,
+    annotation: str | None = None,
+) -> TrainingSet:
+    """Check the data, refusing it with all of its problems at once. `start` is the model to train on from."""
+    known = MaskScheme.from_dict(start.description["mask_scheme"]) if start and task == "segment" else None
+    check = check_dataset(samples, task, classes, annotation, read_options, known)
+    check.raise_problems()
+    for note in check.notes:
+        print(f"note: {note}", file=sys.stderr)
+    usable = training_samples(samples)
+    mpp = {sample: scale_options.resolve(check.images[sample.image].mpp, sample.name) for sample in usable}
+    rows = [(check.images[row.image].digest, row.mask, row.label, row.group, row.split, mpp[row]) for row in usable]
+    fingerprints = {
+        "training data": digest([field for row in rows for field in row]),
+        "model to start from": digest(start.files if start else []),
+    }
+    return TrainingSet(samples, usable, check, mpp, fingerprints)
