@@ -9,11 +9,12 @@ import time
 from pathlib import Path
 
 import numpy as np
-from cytosemi.crf import dense_crf
-from cytosemi.errors import InputError
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 from scipy.special import softmax
+
+from cytosemi.crf import dense_crf
+from cytosemi.errors import InputError
 
 FIELD_COUNT = 3
 REPEATS = 2

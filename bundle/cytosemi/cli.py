@@ -89,8 +89,8 @@ def _task(command: str, options: dict[str, Any]) -> str:
 
 def _refuse_unknown(options: dict[str, Any], known: Sequence[str]) -> None:
     for name in options:
-        if name.replace("::", "#").split("#")[0] not in known:
-            raise unknown_option(name, known)
+        if (key := name.replace("::", "#").split("#")[0]) not in known:
+            raise unknown_option(key, known)
 
 
 def _read_config(path: str) -> dict[str, Any]:

@@ -4,9 +4,10 @@ import sys
 import numba
 import numpy as np
 import pytest
+from scipy.special import softmax
+
 from cytosemi.crf import CrfSettings, dense_crf
 from cytosemi.errors import InputError
-from scipy.special import softmax
 
 
 def all_pairs_mean_field(image, probabilities, settings):

@@ -3,6 +3,7 @@ from dataclasses import asdict
 
 import numpy as np
 import pytest
+
 from cytosemi.crf import CrfSettings, dense_crf, fitting
 from cytosemi.crf.fitting import candidate_settings, fit_crf
 from cytosemi.errors import InputError

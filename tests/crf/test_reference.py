@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from cytosemi.crf import CrfSettings, dense_crf
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 from scipy.special import expit
+
+from cytosemi.crf import CrfSettings, dense_crf
 
 pytest.importorskip("pydensecrf")
 

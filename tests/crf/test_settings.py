@@ -2,6 +2,7 @@ import json
 from dataclasses import asdict, astuple
 
 import pytest
+
 from cytosemi.crf import CrfSettings, context_radius
 from cytosemi.errors import InputError
 

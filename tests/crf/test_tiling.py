@@ -1,7 +1,7 @@
 import tracemalloc
 
 import numpy as np
-import pytest
+
 from cytosemi.crf import CrfSettings, context_radius, dense, dense_crf
 
 SETTINGS = CrfSettings(bilateral_sigma=8)

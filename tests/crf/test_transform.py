@@ -3,10 +3,11 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 import torch
+from monai.data import MetaTensor
+
 from cytosemi.crf import CrfSettings, dense_crf
 from cytosemi.crf.transform import DenseCrfd
 from cytosemi.errors import InputError
-from monai.data import MetaTensor
 
 SETTINGS = CrfSettings(bilateral_sigma=10)
 

@@ -27,7 +27,8 @@ def _hold_out_groups(group_of_row: np.ndarray, classes_present: np.ndarray, shar
     counts = np.zeros((group_of_row.max() + 1, classes_present.shape[1]))
     np.add.at(counts, group_of_row, classes_present)
     totals = np.maximum(counts.sum(0), 1)
-    taken, chosen = np.zeros_like(totals), []
+    taken = np.zeros_like(totals)
+    chosen: list[int] = []
     for group in np.random.default_rng(seed).permutation(len(counts)):
         before, after = taken / totals, (taken + counts[group]) / totals
         comes_closer = np.square(after - share).sum() < np.square(before - share).sum()

@@ -31,7 +31,7 @@ class Predictor:
         )
 
     def predict(self, image: str | Path | np.ndarray | Image.Image, mpp: float | None = None) -> Any:
-        """A segmenter's (H, W) uint8 class indices for a file, a Pillow image, or an (H, W), (H, W, C) or (C, H, W) array."""
+        """A segmenter's (H, W) uint8 class indices for a file, a Pillow image, or an array with channels at an end."""
         header_mpp, name = None, "The image"
         if isinstance(image, str | Path):
             picture = read_image(Path(image), self._read_options)

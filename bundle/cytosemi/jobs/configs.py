@@ -39,7 +39,7 @@ def describe(component: str) -> dict[str, Any]:
 
 def settings() -> dict[str, Any]:
     """All of the running config that shapes its result, overrides included, as `key#key` → value."""
-    config = running_parser().config
+    config = running_parser().get()
     return _flatten({key: value for key, value in config.items() if key not in _NOT_SETTINGS}, "")
 
 

@@ -41,11 +41,12 @@ def refuse_unknown_options(parser: "ConfigParser") -> None:
     """Refuse a top-level key that nothing refers to, and an argument that its component does not take."""
     from monai.bundle import ConfigComponent
 
-    body = json.dumps({key: value for key, value in parser.config.items() if key not in PATH_OPTIONS}, default=str)
+    config = parser.get()
+    body = json.dumps({key: value for key, value in config.items() if key not in PATH_OPTIONS}, default=str)
     used = set(re.findall(r"@(\w+)", body))
-    for key in parser.config:
+    for key in config:
         if key not in used | _ENTRY_POINTS | set(parser.get("help", {})):
-            raise unknown_option(key, used & set(parser.config))
+            raise unknown_option(key, used & set(config))
     for item in parser.ref_resolver.items.values():
         if isinstance(item, ConfigComponent):
             _refuse_unknown_arguments(item.get_id().replace("::", "#"), item.resolve_module_name(), item.resolve_args())
@@ -85,7 +86,7 @@ def refuse_wrong_values(parser: "ConfigParser") -> None:
         ("mpp", int | float, "a number above 0, in µm per pixel"),
         ("seed", int, "a whole number, 0 or more"),
     ):
-        if name in parser.config:
+        if name in parser.get():
             value = parser.get_parsed_content(name)
             is_number = isinstance(value, kind) and not isinstance(value, bool)
             if not (is_number and (value > 0 or (name, value) == ("seed", 0))) and (name, value) != ("mpp", None):

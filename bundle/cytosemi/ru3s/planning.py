@@ -84,4 +84,4 @@ def measure_mask(mask: np.ndarray, pixel_size: float = 1.0) -> MaskGeometry | No
         return None
     objects = ndimage.find_objects(ndimage.label((mask > 0) & (mask != IGNORE))[0])
     covered = max((rows.stop - rows.start) * (columns.stop - columns.start) for rows, columns in objects) / mask.size
-    return MaskGeometry(min(diameters), max(diameters), covered > 0.3 and max(counts) <= 3)
+    return MaskGeometry(min(diameters), max(diameters), bool(covered > 0.3 and max(counts) <= 3))

@@ -20,6 +20,7 @@ from cytosemi.training.progress import progress
 from cytosemi.training.schedule import Schedule
 
 STAGES = SUPERVISED, RELIABLE, FULL, REFIT = "supervised", "reliable", "full", "refit"
+_MIRRORS = ((), (1, 2), (1,), (2,))
 
 
 def plan_stages(stages: Mapping[str, int], data: WorkingSet, steps: float) -> Schedule:
@@ -45,6 +46,8 @@ class StageHandler:
         snapshots: K, how many evenly spaced copies of the teacher rank the pool.
         reliable_share: r, the part of the pool that the reliable stage takes.
         confidence: A pixel whose class is less likely than this is left unknown.
+        teacher_views: How many mirror images, from 1 to 4, the teacher's labels are averaged over.
+        relabel_all: Relabel the whole pool for each later stage. Otherwise only the unreliable part, once.
         warm_start: Go on from the last stage's weights. Otherwise each stage starts from the initial ones.
     """
 
@@ -57,12 +60,15 @@ class StageHandler:
         snapshots: int = 3,
         reliable_share: float = 0.5,
         confidence: float = 0.0,
+        teacher_views: int = 1,
+        relabel_all: bool = False,
         warm_start: bool = True,
     ) -> None:
         if snapshots < 2 or not 0 < reliable_share <= 1:
             raise InputError("Ranking needs 2 snapshots or more, and a reliable_share above 0 and at most 1.")
         self.data, self.batches, self.schedule, self.teacher = data, batches, schedule, average.network
         self.reliable_share, self.confidence = reliable_share, confidence
+        self.teacher_views, self.relabel_all = teacher_views, relabel_all
         self.scores: list[float] = []
         self.reliable: list[int] = []
         self._inferer = TiledInferer(data.plan)
@@ -91,10 +97,10 @@ class StageHandler:
 
     def _begin_epoch(self, engine: Any) -> None:
         stage, pool = self.schedule.stage_of(engine.state.epoch), self.data.pool
-        if stage in (RELIABLE, FULL) and self.schedule.starts_stage(engine.state.epoch):
-            if not self.scores:
+        if stage != SUPERVISED and self.schedule.starts_stage(engine.state.epoch):
+            if self._snapshots:
                 self._label_and_rank()
-            else:
+            elif self.scores and (stage == FULL or self.relabel_all):
                 self._relabel()
             if self._initial_weights is not None:
                 engine.network.load_state_dict(self._initial_weights)
@@ -116,7 +122,7 @@ class StageHandler:
         self._snapshots = []
 
     def _relabel(self) -> None:
-        kept = set(self.reliable)
+        kept = set() if self.relabel_all else set(self.reliable)
         for image in progress(
             [image for index, image in enumerate(self.data.pool) if index not in kept], "relabelling"
         ):
@@ -124,10 +130,12 @@ class StageHandler:
 
     def _label(self, image: WorkingImage) -> np.ndarray:
         """Give a pool image the teacher's confident classes, and return all of the teacher's classes."""
-        probabilities = self._predict(image, self.teacher)
+        views = [self._predict(image, self.teacher, axes) for axes in _MIRRORS[: self.teacher_views]]
+        probabilities = np.mean(views, axis=0)
         classes = most_likely(probabilities)
         image.set_mask(np.where(probabilities.max(0) < self.confidence, np.uint8(IGNORE), classes))
         return classes
 
-    def _predict(self, image: WorkingImage, network: nn.Module) -> np.ndarray:
-        return self._inferer.working_probabilities(image.pixels, image.levels, network)
+    def _predict(self, image: WorkingImage, network: nn.Module, mirror: tuple[int, ...] = ()) -> np.ndarray:
+        pixels = np.ascontiguousarray(np.flip(image.pixels, mirror))
+        return np.flip(self._inferer.working_probabilities(pixels, image.levels, network), mirror)

@@ -52,13 +52,14 @@ class ValidationHandler:
         if is_last:
             if self.fit_crf:
                 self._fit(cases)
-            board = self._score(list(map(DenseCrfd("pred", settings=self.crf), cases)), pictures=True)
+            refine: Any = DenseCrfd("pred", settings=self.crf)
+            board = self._score([refine(case) for case in cases], pictures=True)
             self.scores = board.summary()
             engine.state.metrics.update(board.metrics("val_crf_"))
 
     def _fit(self, cases: list[dict[str, Any]]) -> None:
         fit = fit_crf([(case["image"], case["pred"], case["label"]) for case in cases], self.data.plan.object_diameter)
-        self.crf = fit.settings and asdict(fit.settings)
+        self.crf = asdict(fit.settings) if fit.settings else None
         self.crf_trials = [(settings and asdict(settings), score) for settings, score in fit.trials]
 
     def _score(self, cases: list[dict[str, Any]], pictures: bool) -> Scoreboard:

@@ -74,7 +74,7 @@ class RunFolder:
             )
 
 
-def digest(parts: Sequence[Path | str | None]) -> str:
+def digest(parts: Sequence[object]) -> str:
     """One fingerprint of texts and of files' contents, so that a moved data set is still the same one."""
     whole = hashlib.sha256()
     for part in parts:

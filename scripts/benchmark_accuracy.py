@@ -1,0 +1,81 @@
+"""Train on the public sets, score the test rows, and print each run's time and memory.
+
+usage: python scripts/benchmark_accuracy.py herlev/segment_few_0 [more] [--preset supervised] [-- --option value]
+
+CYTOSEMI_DATA names the folder of the sets; the independent scorer, score.py, lies beside it. With --tuning, a
+third of the training groups that no draw labels stand in for the test rows: choose defaults on those alone.
+"""
+
+import argparse
+import csv
+import json
+import os
+import random
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+
+def read_rows(manifest: Path) -> list[dict[str, str]]:
+    with manifest.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def tuning_manifest(manifest: Path, folder: Path) -> Path:
+    job = manifest.stem.split("_")[0]
+    target = "mask" if job == "segment" else "label"
+    truth = {row["image"]: row[target] for row in read_rows(manifest.with_name(f"{job}_all.csv"))}
+    rows = [row for row in read_rows(manifest) if row["split"] == "train"]
+    draws = manifest.parent.glob(f"{manifest.stem.rsplit('_', 1)[0]}_*.csv")
+    labelled = [row for draw in draws for row in read_rows(draw) if row["split"] == "train" and row[target]]
+    groups = sorted({row["group"] for row in rows} - {row["group"] for row in labelled})
+    random.Random(0).shuffle(groups)
+    held = set(groups[: int(0.35 * len(groups))])
+    for row in rows:
+        if row["group"] in held:
+            row.update({"split": "test", target: truth[row["image"]]})
+        row.update({column: str(manifest.parent / row[column]) for column in ("image", "mask") if row.get(column)})
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "tuning.csv").open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, rows[0])
+        writer.writeheader()
+        writer.writerows(rows)
+    return folder / "tuning.csv"
+
+
+def run_cytosemi(*arguments: object) -> dict[str, float]:
+    started = time.perf_counter()
+    process = subprocess.Popen([Path(sys.executable).with_name("cytosemi"), *map(str, arguments)], stdout=sys.stderr)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"cytosemi {arguments[0]} failed")
+    return {"minutes": round((time.perf_counter() - started) / 60, 2), "gigabytes": round(usage.ru_maxrss / 1e6, 2)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("manifests", nargs="+")
+    parser.add_argument("--preset")
+    parser.add_argument("--tuning", action="store_true")
+    parser.add_argument("--output", type=Path, default=Path("runs/benchmark"))
+    split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
+    arguments, options = parser.parse_args(sys.argv[1:split]), sys.argv[split + 1 :]
+    options += ["--preset", arguments.preset] if arguments.preset else []
+    data = Path(os.environ["CYTOSEMI_DATA"]).resolve()
+
+    for name in arguments.manifests:
+        folder = arguments.output / name / (arguments.preset or "default")
+        if (folder / "run.json").exists():
+            sys.exit(f"{folder} holds a run, which would be resumed and so mistimed. Give another --output.")
+        manifest = tuning_manifest(data / f"{name}.csv", folder) if arguments.tuning else data / f"{name}.csv"
+        common = ("--dataset_dir", manifest, "--output_dir", folder)
+        cost = run_cytosemi("train", *common, *options)
+        run_cytosemi("predict", *common, "--model_dir", folder / "model", "--split", "test")
+        predictions = folder / ("masks" if "segment" in name else "predictions.csv")
+        scores = subprocess.check_output([sys.executable, data.parent / "score.py", manifest, predictions])
+        print(json.dumps({"manifest": name, "options": " ".join(options), **cost, **json.loads(scores)}), flush=True)
+
+
+if __name__ == "__main__":
+    main()
