@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from cytosemi.cli import main
-from cytosemi.data.demo import write_smears
+from cytosemi.data.demo import write_cells, write_smears
 from cytosemi.jobs.configs import CONFIG_DIR
 
 
@@ -51,6 +51,12 @@ def segmenter_run(tmp_path_factory, bundle_command, segmenter_options):
     result = subprocess.run(command, cwd=parent, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     return parent / "2024_03"
+
+
+@pytest.fixture(scope="session")
+def cells(tmp_path_factory):
+    """The manifest of a small generated set: 30 labelled, 60 unlabelled and 30 test cells."""
+    return write_cells(tmp_path_factory.mktemp("cells"), labelled=30, unlabelled=60, test=30)
 
 
 @pytest.fixture

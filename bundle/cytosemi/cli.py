@@ -1,7 +1,7 @@
 """The `cytosemi` command: a front to the bundle's configs, with the same option names."""
 
 import argparse
-import json
+import logging
 import sys
 import warnings
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from typing import Any
 from fire.parser import DefaultParseValue
 
 from cytosemi.errors import InputError
-from cytosemi.jobs.configs import CONFIG_DIR, config_file
+from cytosemi.jobs.configs import CONFIG_DIR, config_file, read_config
 from cytosemi.jobs.options import PATH_OPTIONS, TEXT_OPTIONS, typed_options, unknown_option
 from cytosemi.jobs.startup import input_error_in, report_fault
 
@@ -22,7 +22,10 @@ _COMMANDS = {
     "check": "List every problem of a data set, and show how its masks were read",
 }
 _CHECK_OPTIONS = ("dataset_dir", "output_dir", "group_pattern", "classes", "annotation", "channels", "plane")
-_PRESETS = {"segment": {"paper": "paper_ru3s.json", "supervised": "supervised.json"}}
+_PRESETS = {
+    "segment": {"paper": "paper_ru3s.json", "supervised": "supervised.json"},
+    "classify": {"paper": "paper_vote.json", "supervised": "supervised_classifier.json"},
+}
 _FRONT_OPTIONS = {"preset": "paper (the method as published) or supervised (no unlabelled images)"}
 
 
@@ -68,22 +71,27 @@ def _run(command: str, options: dict[str, Any]) -> None:
         if preset not in _PRESETS[task]:
             raise InputError(f"--preset takes {' or '.join(_PRESETS[task])}, not '{preset}'.")
         files.append(str(CONFIG_DIR / _PRESETS[task][preset]))
-    _refuse_unknown(options, [*_read_config(files[0]), *(_FRONT_OPTIONS if command == "train" else ())])
+    _refuse_unknown(options, [*read_config(files[0]), *(_FRONT_OPTIONS if command == "train" else ())])
 
     from monai.bundle import ConfigWorkflow  # takes seconds, so it waits until the options are known to be right
 
+    logging.getLogger("monai.bundle.workflows").setLevel(logging.WARNING)
     with warnings.catch_warnings(action="ignore"):  # MONAI warns of overlays that replace a key, as they are meant to
-        workflow = ConfigWorkflow(files, workflow_type=None, **options)
+        workflow = ConfigWorkflow(files, workflow_type="train" if command == "train" else "infer", **options)
     workflow.initialize()
     workflow.run()
 
 
 def _task(command: str, options: dict[str, Any]) -> str:
     """The model tells the task, or else the data does."""
+    from cytosemi.data.check import guess_task
+    from cytosemi.data.samples import find_samples
     from cytosemi.inference.saved_model import open_model
 
     if command != "train" or "init_from" in options:
         return open_model(options.get("init_from" if command == "train" else "model_dir")).task
+    if "dataset_dir" in options:
+        return guess_task(find_samples(options["dataset_dir"]))
     return "segment"
 
 
@@ -93,19 +101,16 @@ def _refuse_unknown(options: dict[str, Any], known: Sequence[str]) -> None:
             raise unknown_option(key, known)
 
 
-def _read_config(path: str) -> dict[str, Any]:
-    return json.loads(Path(path).read_text(encoding="utf-8"))
-
-
 def _help_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="cytosemi", description="Semi-supervised cytology on a CPU.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for command, purpose in _COMMANDS.items():
         subparser = commands.add_parser(command, help=purpose, description=purpose, usage="%(prog)s [--option value]")
-        config = _read_config(config_file("train" if command == "check" else command, "segment"))
+        config, other = (read_config(config_file(command.replace("check", "train"), task)) for task in _PRESETS)
         described = config["help"] | (_FRONT_OPTIONS if command == "train" else {})
+        described |= {name: text for name, text in other["help"].items() if name not in described}
         for name in _CHECK_OPTIONS if command == "check" else described:
-            default = "runs/check" if (command, name) == ("check", "output_dir") else config.get(name)
+            default = "runs/check" if (command, name) == ("check", "output_dir") else (other | config).get(name)
             suffix = "" if default is None else f" (default: {default})"
             subparser.add_argument(f"--{name}", metavar="", help=described[name] + suffix)
     return parser

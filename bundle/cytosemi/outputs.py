@@ -124,6 +124,10 @@ class OutputFolder:
     def write_text(self, relative: str | Path, text: str) -> None:
         self.write_bytes(relative, text.encode(errors="replace"))
 
+    def write_table(self, relative: str | Path, text: str) -> None:
+        """Write CSV text with a byte-order mark, without which Excel misreads names that are not English."""
+        self.write_text(relative, "\ufeff" + text)
+
     def remove(self, relative: str | Path) -> None:
         """Delete a file if it is ours and unedited; otherwise leave it."""
         name = self._name(relative)

@@ -119,7 +119,8 @@ def test_a_failed_run_is_marked_failed(smears, cytosemi, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "entry",
     [
-        "sys.argv = ['', 'run', 'inference', '--config_file', CONFIG]; runpy.run_module('monai.bundle', None, '__main__')",
+        "sys.argv = ['', 'run', 'inference', '--config_file', CONFIG]; "
+        "runpy.run_module('monai.bundle', run_name='__main__')",
         "from cytosemi.cli import main; main(['predict', '--model_dir', MODEL, '--dataset_dir', 'none'])",
         "import cytosemi; cytosemi.load(MODEL)",
     ],

@@ -3,7 +3,7 @@ import torch
 from ignite.engine import Engine
 
 from cytosemi.errors import InputError
-from cytosemi.training.colour import RandColourd
+from cytosemi.ru3s.colour import RandColourd
 from cytosemi.training.devices import AutocastInferer, choose_device
 from cytosemi.training.optimising import LearningRateHandler, WeightAverage
 from cytosemi.training.schedule import Schedule

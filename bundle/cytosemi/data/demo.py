@@ -9,8 +9,7 @@ from scipy import ndimage
 
 from cytosemi.data.manifest import csv_text
 
-BACKGROUND, CYTOPLASM, NUCLEUS = range(3)
-DEMO_CLASSES = {BACKGROUND: "background", CYTOPLASM: "cytoplasm", NUCLEUS: "nucleus"}
+CYTOPLASM, NUCLEUS = 1, 2
 # Radii in pixels of the cell and its nucleus, and how common the kind is.
 _CELL_KINDS = {"normal": (26, 5, 0.6), "low grade": (22, 8, 0.25), "high grade": (14, 10, 0.15)}
 # Optical density in red, green and blue.

@@ -9,7 +9,7 @@ from cytosemi.data.planes import NO_OPTIONS, ReadOptions, check_size
 from cytosemi.data.rasters import read_raster
 from cytosemi.errors import InputError
 
-__all__ = ["Picture", "ReadOptions", "as_pixels", "read_image"]
+__all__ = ["Picture", "ReadOptions", "as_pixels", "luminance", "read_image", "to_grey_pixels"]
 
 _STRIP_ROWS = 256
 _OVERSHOOT = 0.05  # resampling leaves floats this far outside their range
@@ -46,6 +46,19 @@ def as_pixels(array: np.ndarray, options: ReadOptions = NO_OPTIONS) -> np.ndarra
     if values.shape[2] == 4 and not options.channels:
         values = values[..., :3]
     return _to_pixels(values, options, subject)
+
+
+def to_grey_pixels(pixels: np.ndarray) -> np.ndarray:
+    """What a model trained on grey images sees of (3, H, W) uint8: the luminance, in all three channels."""
+    return np.rint(luminance(pixels)).astype(np.uint8)[None].repeat(3, 0)
+
+
+def luminance(pixels: np.ndarray) -> np.ndarray:
+    """0.299 R + 0.587 G + 0.114 B: from (3, H, W) to (H, W) float32."""
+    if pixels.ndim != 3 or len(pixels) != 3:
+        raise ValueError(f"expected an image of shape (3, H, W), got {pixels.shape}")
+    red, green, blue = pixels.astype(np.float32)
+    return 0.299 * red + 0.587 * green + 0.114 * blue
 
 
 def _to_pixels(values: np.ndarray, options: ReadOptions, subject: str) -> np.ndarray:

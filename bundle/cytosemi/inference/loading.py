@@ -1,8 +1,10 @@
 """Reading the images of a prediction job, where one bad file must not stop the others."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
+import numpy as np
 from monai.data import Dataset
 from monai.transforms import Transform
 
@@ -16,7 +18,7 @@ from cytosemi.training.progress import progress
 
 
 class LoadSample(Transform):
-    """From a sample to its `image` ((3, H, W) uint8), `mpp` and `picture`; with a scheme, its true `label` too."""
+    """From a sample to its `image` ((3, H, W) uint8), `mpp` and `affine`; with a scheme, its true `label` too."""
 
     def __init__(
         self, read_options: ReadOptions, scale_options: ScaleOptions, scheme: MaskScheme | None = None
@@ -27,17 +29,23 @@ class LoadSample(Transform):
         picture = read_image(sample.image, self.read_options)
         mpp = self.scale_options.resolve(picture.mpp, sample.name)
         label = self.scheme.read(sample, picture.pixels.shape[1:]) if self.scheme else None
-        return {"sample": sample, "picture": picture, "image": picture.pixels, "mpp": mpp, "label": label}
+        geometry = {"affine": picture.affine, "affine_unit": picture.affine_unit}
+        return {"sample": sample, "image": picture.pixels, "mpp": mpp, "label": label, **geometry}
 
 
 class ForgivingLoader:
-    """A data set's items, one at a time. Those that cannot be read are noted in `failures`, and passed over."""
+    """A data set's items, in lists of `batch_size`. Unreadable ones are noted in `failures`, and passed over."""
 
-    def __init__(self, dataset: Dataset) -> None:
-        self.dataset = dataset
+    def __init__(self, dataset: Dataset, batch_size: int = 1) -> None:
+        self.dataset, self.batch_size = dataset, batch_size
         self.failures: list[str] = []
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
+    def __iter__(self) -> Iterator[list[dict[str, Any]]]:
+        items = self._readable()
+        while batch := list(islice(items, self.batch_size)):
+            yield batch
+
+    def _readable(self) -> Iterator[dict[str, Any]]:
         for index in progress(range(len(self.dataset)), "predicting"):
             try:
                 item = self.dataset[index]
@@ -55,6 +63,13 @@ class ForgivingLoader:
             raise InputError("\n- ".join([heading, *self.failures]))
 
 
-def image_and_scale(item: Mapping[str, Any], *_: Any) -> tuple[Any, Any, tuple[()], dict[str, Any]]:
-    """An evaluator's `prepare_batch`: the inferer moves pixels to the device itself, a tile at a time."""
+def image_and_scale(batch: Sequence[Mapping[str, Any]], *_: Any) -> tuple[Any, Any, tuple[()], dict[str, Any]]:
+    """A segmenter's `prepare_batch`: the inferer moves pixels to the device itself, a tile at a time."""
+    (item,) = batch
     return item["image"], item["label"], (), {"mpp": item["mpp"]}
+
+
+def canvases_and_sizes(batch: Sequence[Mapping[str, Any]], *_: Any) -> tuple[Any, None, tuple[Any], dict[str, Any]]:
+    """A classifier's `prepare_batch`."""
+    canvases, sizes = (np.stack([item[key] for item in batch]) for key in ("canvas", "size"))
+    return canvases, None, (sizes,), {}

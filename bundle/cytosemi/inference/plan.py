@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
+from cytosemi.data.images import to_grey_pixels
 from cytosemi.inference.saved_model import SavedModel
+from cytosemi.inference.scale import relative_scale
 from cytosemi.tiles import Shape, Window
 
-_LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
 _LEVEL_SAMPLES = 1 << 18
 
 
@@ -35,14 +36,10 @@ class Plan:
     grey: bool
     least_contrast: float
 
-    def relative_scale(self, mpp: float | None) -> float:
-        """Training pixels for each pixel of an image. With no scale, it is taken to be like the training images."""
-        return mpp / self.mpp if mpp and self.mpp else 1.0
-
     def working_shape(self, shape: Shape, mpp: float | None) -> Shape:
-        if max(shape) * self.relative_scale(mpp) <= self.whole_up_to:
+        if max(shape) * relative_scale(mpp, self.mpp) <= self.whole_up_to:
             return self.crop_size, self.crop_size
-        scale = self.scale * self.relative_scale(mpp)
+        scale = self.scale * relative_scale(mpp, self.mpp)
         return max(1, round(shape[0] * scale)), max(1, round(shape[1] * scale))
 
     def levels(self, pixels: np.ndarray) -> tuple[float, float]:
@@ -53,7 +50,7 @@ class Plan:
     def working_pixels(self, pixels: np.ndarray, working_shape: Shape, window: Window) -> np.ndarray:
         """A window, in working coordinates, of a (3, H, W) uint8 image brought to `working_shape`."""
         part = resample(pixels, pixels.shape[1:], working_shape, window)
-        return _to_grey(part) if self.grey else part
+        return to_grey_pixels(part) if self.grey else part
 
 
 def saved_plan(model: SavedModel) -> Plan:
@@ -64,7 +61,7 @@ def level_range(pixels: np.ndarray, grey: bool) -> tuple[float, float]:
     """The darkest and brightest levels, but for specks."""
     step = max(1, math.isqrt(pixels[0].size // _LEVEL_SAMPLES))
     sample = pixels[:, ::step, ::step]
-    below = np.bincount((_to_grey(sample) if grey else sample).ravel()).cumsum() / sample.size
+    below = np.bincount((to_grey_pixels(sample) if grey else sample).ravel()).cumsum() / sample.size
     darkest, brightest = np.searchsorted(below, (0.002, 0.998))
     return float(darkest), float(brightest)
 
@@ -86,7 +83,3 @@ def resample(planes: np.ndarray, source: Shape, target: Shape, window: Window, o
     return np.stack(
         [np.asarray(Image.fromarray(plane).resize(size, Image.Resampling.BILINEAR, box)) for plane in planes]
     )
-
-
-def _to_grey(pixels: np.ndarray) -> np.ndarray:
-    return np.rint(np.tensordot(_LUMINANCE, pixels, 1)).astype(np.uint8)[None].repeat(3, 0)

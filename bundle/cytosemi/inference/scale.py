@@ -22,3 +22,8 @@ class ScaleOptions:
                 "Leave --mpp out, or add --force_mpp true if the file is wrong."
             )
         return header_mpp
+
+
+def relative_scale(mpp: float | None, model_mpp: float | None) -> float:
+    """Training pixels for each pixel of an image. With no scale, it is taken to be like the training images."""
+    return mpp / model_mpp if mpp and model_mpp else 1.0

@@ -29,6 +29,10 @@ def run_check(
     unit = "pixels" if check.task == "segment" else "images"
     print(f"{len(samples)} images, of which {sum(bool(row.mask or row.label) for row in samples)} are labelled.")
     print(*(f"  {name}: {count:,} {unit}" for name, count in check.class_counts.items()), sep="\n")
-    print(*(f"note: {note}" for note in check.notes), f"Open {outputs.root / 'check.html'}", sep="\n")
+    print(
+        *(f"note: {note}" for note in check.notes[len(samples[0].listing_notes) :]),
+        f"Open {outputs.root / 'check.html'}",
+        sep="\n",
+    )
     if check.problems:
         raise InputError("\n- ".join(["The data has problems:", *check.problems]))

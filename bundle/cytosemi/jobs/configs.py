@@ -1,6 +1,7 @@
 """Where the shipped configs are, and what the config that is running now holds."""
 
 import inspect
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,10 @@ _CONFIG_STEMS = {"train": "train", "predict": "inference", "evaluate": "evaluate
 def config_file(command: str, task: str) -> str:
     """The config behind a `cytosemi` command."""
     return str(CONFIG_DIR / f"{_CONFIG_STEMS[command]}{'_classifier' if task == 'classify' else ''}.json")
+
+
+def read_config(name: str) -> dict[str, Any]:
+    return json.loads((CONFIG_DIR / name).read_text(encoding="utf-8"))
 
 
 def running_parser() -> "ConfigParser":

@@ -1,5 +1,6 @@
 """The images that a job works on."""
 
+import sys
 from pathlib import Path
 
 from cytosemi.data.demo import demo_manifest
@@ -23,6 +24,8 @@ def list_samples(
         dataset_dir = demo_manifest(Path(output_dir) / f"demo_{task}", task)
         print(f"No --dataset_dir was given, so this runs on generated images: {dataset_dir}")
     samples = select_split(find_samples(Path(dataset_dir), group_pattern), split)
+    for note in samples[0].listing_notes:
+        print(f"note: {note}", file=sys.stderr)
     kept = [sample for sample in samples if target is None or getattr(sample, target) is not None]
     if not kept:
         raise InputError(f"None of these {len(samples)} images has a {target} to score against. Check --split.")

@@ -10,15 +10,14 @@ from pydoc import locate
 from typing import TYPE_CHECKING, Any
 
 from cytosemi.errors import InputError
+from cytosemi.jobs.configs import read_config
 
 if TYPE_CHECKING:
     from monai.bundle import ConfigParser
 
 PATH_OPTIONS = ("dataset_dir", "output_dir", "model_dir", "init_from")
 TEXT_OPTIONS = ("split", "group_pattern", "tracking_uri")
-# Keys that MONAI or a host looks up by name, so that nothing in the config needs to refer to them.
-_ENTRY_POINTS = {"_meta_", "help", "imports", "bundle_root", "initialize", "finalize", "run"}
-_ENTRY_POINTS |= {"training", "inference", "evaluation", "execute_config"}
+_ADDED_BY_MONAI = {"_meta_", "imports", "finalize"}
 
 
 def typed_options(arguments: Sequence[str]) -> dict[str, str]:
@@ -38,15 +37,16 @@ def unknown_option(name: str, known: Iterable[str]) -> InputError:
 
 
 def refuse_unknown_options(parser: "ConfigParser") -> None:
-    """Refuse a top-level key that nothing refers to, and an argument that its component does not take."""
+    """Refuse a new top-level key that nothing refers to, and an argument that its component does not take."""
     from monai.bundle import ConfigComponent
 
     config = parser.get()
     body = json.dumps({key: value for key, value in config.items() if key not in PATH_OPTIONS}, default=str)
     used = set(re.findall(r"@(\w+)", body))
+    known = used | set(read_config(config["config_name"])) | _ADDED_BY_MONAI
     for key in config:
-        if key not in used | _ENTRY_POINTS | set(parser.get("help", {})):
-            raise unknown_option(key, used & set(config))
+        if key not in known:
+            raise unknown_option(key, known)
     for item in parser.ref_resolver.items.values():
         if isinstance(item, ConfigComponent):
             _refuse_unknown_arguments(item.get_id().replace("::", "#"), item.resolve_module_name(), item.resolve_args())

@@ -11,8 +11,8 @@ The cartoon serves only to find k. The result is deconvolved with a quadratic pr
 import numpy as np
 from scipy import fft, ndimage
 
+from cytosemi.data.images import luminance
 from cytosemi.errors import InputError
-from cytosemi.quality.measures import to_grey
 
 _ALTERNATIONS = 8
 _FIRST_SPARSITY, _LAST_SPARSITY = 4e-3, 1e-3  # λ, for intensities in 0–1; finer edges join as the kernel improves
@@ -32,7 +32,7 @@ def estimate_kernel(image: np.ndarray, kernel_size: int = 11) -> np.ndarray:
     """The blur of a (3, H, W) uint8 image, as a square, centred, non-negative kernel that sums to 1."""
     if kernel_size < 3 or kernel_size % 2 == 0:
         raise InputError(f"kernel_size must be an odd number of at least 3, not {kernel_size}.")
-    grey = to_grey(image)
+    grey = luminance(image)
     kernel = np.zeros((kernel_size, kernel_size), np.float32)
     kernel[kernel_size // 2, kernel_size // 2] = 1
     if np.ptp(grey) < 1:

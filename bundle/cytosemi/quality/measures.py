@@ -2,16 +2,10 @@
 
 import numpy as np
 
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+from cytosemi.data.images import luminance
+
 _TILES_PER_SIDE = 4
 _GLASS_QUANTILE = 0.9
-
-
-def to_grey(image: np.ndarray) -> np.ndarray:
-    """Luma, from (3, H, W) to (H, W) float32, on the image's own scale."""
-    if image.ndim != 3 or len(image) != 3:
-        raise ValueError(f"expected an image of shape (3, H, W), got {image.shape}")
-    return np.einsum("c,chw->hw", _LUMA, image.astype(np.float32))
 
 
 def clarity(image: np.ndarray) -> float:
@@ -19,7 +13,7 @@ def clarity(image: np.ndarray) -> float:
 
     The mean, where the paper has a sum, makes crops of different sizes comparable.
     """
-    grey = to_grey(image)
+    grey = luminance(image)
     here = grey[:-1, :-1]
     return float(np.abs((here - grey[:-1, 1:]) * (here - grey[1:, :-1])).mean()) if here.size else 0.0
 
@@ -30,7 +24,7 @@ def evenness(image: np.ndarray) -> float:
     The light is a plane fitted to the bright pixels of each of 4×4 tiles. They are glass wherever glass shows, and a
     dark cell in the middle lowers the plane without tilting it.
     """
-    grey = to_grey(image)
+    grey = luminance(image)
     height, width = grey.shape[0] // _TILES_PER_SIDE, grey.shape[1] // _TILES_PER_SIDE
     if not height or not width:
         return 1.0

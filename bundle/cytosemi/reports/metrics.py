@@ -43,5 +43,10 @@ def mean_iou(confusion: np.ndarray) -> float:
     return float(np.nanmean(iou(confusion))) if confusion.any() else float("nan")
 
 
+def plain(value: float) -> float | None:
+    """A score as JSON can hold it."""
+    return None if np.isnan(value) else float(value)
+
+
 def _ratio(numerator: np.ndarray, denominator: np.ndarray) -> np.ndarray:
     return np.divide(numerator, denominator, out=np.full(len(numerator), np.nan), where=denominator > 0)

@@ -1,12 +1,12 @@
 """Segmentation scores, pooled over images, with pictures of the best and the worst."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from cytosemi.reports import metrics
+from cytosemi.reports.metrics import plain
 from cytosemi.reports.page import image_uri, overlay
 
 _PICTURE_SIDE = 250
@@ -57,7 +57,3 @@ class Scoreboard:
         """The figures, and the pictures for a page."""
         middle = len(self._shown) // 2
         return {**self.figures(), "worst": self._shown[:middle], "best": self._shown[middle:][::-1]}
-
-
-def plain(value: float) -> float | None:
-    return None if math.isnan(value) else float(value)

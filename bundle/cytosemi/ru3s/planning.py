@@ -9,13 +9,14 @@ from scipy import ndimage
 from cytosemi.data.images import read_image
 from cytosemi.data.masks import IGNORE
 from cytosemi.inference.plan import Plan, level_range
+from cytosemi.inference.scale import relative_scale
 from cytosemi.training.training_set import TrainingSet
 
 _MOST_MASKS = 40
 _MOST_MASK_PIXELS = 1 << 24
-_WORKING_DIAMETERS = (10, 24)  # nuclei between these sizes are worked on as they are
+_WORKING_DIAMETERS = (16, 24)  # nuclei between these sizes are worked on as they are
 _MOST_ENLARGEMENT = 2
-_WHOLE_CROP = 96
+_WHOLE_CROP = 64  # on a CPU, more steps gain more than finer crops
 _CROP_RANGE = (64, 128)
 
 
@@ -32,17 +33,14 @@ def make_plan(training_set: TrainingSet, crop_size: int | None = None, scale: fl
     """Measure the labelled images. `crop_size` and `scale` overrule what is derived."""
     check = training_set.check
     assert check.scheme is not None
-    scales = [mpp for mpp in training_set.mpp.values() if mpp]
-    mpp = float(np.median(scales)) if scales else None
-    grey = all(facts.is_grey for facts in check.images.values())
+    mpp, grey = training_set.typical_mpp, training_set.is_grey
     labelled = [sample for sample in training_set.samples if sample.mask]
 
     geometries, contrasts = [], []
     for sample in labelled[:: -(-len(labelled) // _MOST_MASKS)]:
         pixels = read_image(sample.image, check.options).pixels
         contrasts.append(np.ptp(level_range(pixels, grey)))
-        own_mpp = training_set.mpp[sample]
-        pixel_size = own_mpp / mpp if own_mpp and mpp else 1.0
+        pixel_size = relative_scale(training_set.mpp[sample], mpp)
         if geometry := measure_mask(check.scheme.read(sample, pixels.shape[1:]), pixel_size):
             geometries.append(geometry)
     sides = [max(facts.height, facts.width) for facts in check.images.values()]
@@ -63,7 +61,8 @@ def choose_plan(
     if one_cell > 0.5 and scale is None:
         crop_size = crop_size or _WHOLE_CROP
         return Plan(crop_size, crop_size / float(np.median(sides)), 2 * max(sides), nucleus, mpp, grey, least_contrast)
-    scale = scale or min(float(np.clip(nucleus, *_WORKING_DIAMETERS) / nucleus), _MOST_ENLARGEMENT)
+    ideal = min(float(np.clip(nucleus, *_WORKING_DIAMETERS) / nucleus), _MOST_ENLARGEMENT)
+    scale = scale or (1.0 if 0.8 < ideal < 1.25 else ideal)  # a slight resampling would only blur
     crop_size = crop_size or int(np.clip(32 * round(max(4 * nucleus, 1.5 * largest) * scale / 32), *_CROP_RANGE))
     return Plan(crop_size, scale, 0, nucleus, mpp, grey, least_contrast)
 

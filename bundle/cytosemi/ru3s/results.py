@@ -9,12 +9,13 @@ from ignite.engine import Engine, Events
 from cytosemi.inference.saved_model import save_model
 from cytosemi.reports.charts import curves_by_stage, ranking_chart
 from cytosemi.reports.page import image_uri, overlay, render_page
-from cytosemi.ru3s.stages import REFIT, StageHandler
+from cytosemi.ru3s.stages import StageHandler
 from cytosemi.ru3s.validation import ValidationHandler
 from cytosemi.ru3s.working_set import WorkingImage
 from cytosemi.training.history import History
 from cytosemi.training.label_next import pick_varied, write_label_next
 from cytosemi.training.run_folder import RunFolder
+from cytosemi.training.schedule import REFIT
 
 _SUGGESTIONS = 20
 _EXTREMES_SHOWN = 6
@@ -78,7 +79,7 @@ class ResultsHandler:
             ranking=ranking_chart(scores, self.stages.reliable) if scores else None,
             extremes={
                 "Most reliable": self._gallery(self.stages.reliable),
-                "Least reliable": self._gallery(np.argsort(scores).tolist()),
+                "Least reliable": self._gallery(np.argsort(scores).tolist()[: len(scores) // 2]),
             },
             suggestions=suggestions[:10],
             crf=self.validation.crf,

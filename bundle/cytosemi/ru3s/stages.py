@@ -9,7 +9,6 @@ import torch
 from ignite.engine import Engine, Events
 from torch import nn
 
-from cytosemi.data.masks import IGNORE
 from cytosemi.errors import InputError
 from cytosemi.inference.tiling import TiledInferer, most_likely
 from cytosemi.ru3s.batches import StageBatches
@@ -17,9 +16,10 @@ from cytosemi.ru3s.reliability import choose_reliable, reliability
 from cytosemi.ru3s.working_set import WorkingImage, WorkingSet
 from cytosemi.training.optimising import WeightAverage
 from cytosemi.training.progress import progress
-from cytosemi.training.schedule import Schedule
+from cytosemi.training.schedule import REFIT, Schedule
 
-STAGES = SUPERVISED, RELIABLE, FULL, REFIT = "supervised", "reliable", "full", "refit"
+SUPERVISED, RELIABLE, FULL = "supervised", "reliable", "full"
+STAGES = SUPERVISED, RELIABLE, FULL, REFIT
 _MIRRORS = ((), (1, 2), (1,), (2,))
 
 
@@ -45,7 +45,6 @@ class StageHandler:
         average: The teacher.
         snapshots: K, how many evenly spaced copies of the teacher rank the pool.
         reliable_share: r, the part of the pool that the reliable stage takes.
-        confidence: A pixel whose class is less likely than this is left unknown.
         teacher_views: How many mirror images, from 1 to 4, the teacher's labels are averaged over.
         relabel_all: Relabel the whole pool for each later stage. Otherwise only the unreliable part, once.
         warm_start: Go on from the last stage's weights. Otherwise each stage starts from the initial ones.
@@ -59,7 +58,6 @@ class StageHandler:
         average: WeightAverage,
         snapshots: int = 3,
         reliable_share: float = 0.5,
-        confidence: float = 0.0,
         teacher_views: int = 1,
         relabel_all: bool = False,
         warm_start: bool = True,
@@ -67,7 +65,7 @@ class StageHandler:
         if snapshots < 2 or not 0 < reliable_share <= 1:
             raise InputError("Ranking needs 2 snapshots or more, and a reliable_share above 0 and at most 1.")
         self.data, self.batches, self.schedule, self.teacher = data, batches, schedule, average.network
-        self.reliable_share, self.confidence = reliable_share, confidence
+        self.reliable_share = reliable_share
         self.teacher_views, self.relabel_all = teacher_views, relabel_all
         self.scores: list[float] = []
         self.reliable: list[int] = []
@@ -129,12 +127,10 @@ class StageHandler:
             self._label(image)
 
     def _label(self, image: WorkingImage) -> np.ndarray:
-        """Give a pool image the teacher's confident classes, and return all of the teacher's classes."""
         views = [self._predict(image, self.teacher, axes) for axes in _MIRRORS[: self.teacher_views]]
-        probabilities = np.mean(views, axis=0)
-        classes = most_likely(probabilities)
-        image.set_mask(np.where(probabilities.max(0) < self.confidence, np.uint8(IGNORE), classes))
-        return classes
+        mask = most_likely(np.sum(views, axis=0))
+        image.set_mask(mask)
+        return mask
 
     def _predict(self, image: WorkingImage, network: nn.Module, mirror: tuple[int, ...] = ()) -> np.ndarray:
         pixels = np.ascontiguousarray(np.flip(image.pixels, mirror))

@@ -9,10 +9,9 @@ from cytosemi.crf.fitting import fit_crf
 from cytosemi.crf.transform import DenseCrfd
 from cytosemi.inference.tiling import TiledInferer, most_likely
 from cytosemi.reports.scoreboard import Scoreboard
-from cytosemi.ru3s.stages import REFIT
 from cytosemi.ru3s.working_set import WorkingSet
 from cytosemi.training.optimising import WeightAverage
-from cytosemi.training.schedule import Schedule
+from cytosemi.training.schedule import REFIT, Schedule
 
 
 class ValidationHandler:

@@ -26,7 +26,7 @@ def pick_varied(
     novelty = np.min([np.ones(candidates), *map(novelty_beside, range(candidates, len(features)))], axis=0)
     picks: list[int] = []
     for _ in range(min(count, candidates)):
-        value = worth(picks) * novelty
+        value = worth(picks) * (novelty + 1e-6)  # among look-alikes, worth still decides
         value[picks] = -np.inf
         picks.append(int(value.argmax()))
         novelty = np.minimum(novelty, novelty_beside(picks[-1]))
@@ -39,5 +39,4 @@ def write_label_next(run: RunFolder, training_set: TrainingSet, suggested: Seque
     ranks = [*range(1, len(suggested) + 1), *[""] * len(rest)]
     target = "mask" if training_set.check.task == "segment" else "label"
     text = manifest_text([*suggested, *rest], run.root, target, {"suggestion": ranks})  # type: ignore[arg-type]
-    # The byte-order mark makes Excel read names that are not English rightly.
-    run.outputs.write_bytes("label_next.csv", text.encode("utf-8-sig", errors="replace"))
+    run.outputs.write_table("label_next.csv", text)

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 
 from cytosemi.errors import InputError
 
+REFIT = "refit"  # the last stage of either method, in which the validation labels are trained on too
+
 
 class Schedule:
     """Named stages of equally long epochs. An epoch is the unit of validating, logging and resuming.

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from statistics import median
 from typing import Any
 
 from cytosemi.data.check import DataCheck, Task, check_dataset
@@ -23,6 +24,15 @@ class TrainingSet:
     mpp: dict[Sample, float | None]
     fingerprints: dict[str, str]
 
+    @property
+    def typical_mpp(self) -> float | None:
+        known = [mpp for mpp in self.mpp.values() if mpp]
+        return median(known) if known else None
+
+    @property
+    def is_grey(self) -> bool:
+        return all(facts.is_grey for facts in self.check.images.values())
+
 
 def open_training_set(
     samples: list[Sample],
@@ -37,7 +47,7 @@ def open_training_set(
     known = MaskScheme.from_dict(start.description["mask_scheme"]) if start and task == "segment" else None
     check = check_dataset(samples, task, classes, annotation, read_options, known)
     check.raise_problems()
-    for note in check.notes:
+    for note in check.notes[len(samples[0].listing_notes) :]:  # those of the listing were shown with it
         print(f"note: {note}", file=sys.stderr)
     usable = training_samples(samples)
     mpp = {sample: scale_options.resolve(check.images[sample.image].mpp, sample.name) for sample in usable}

@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from monai.transforms import Randomizable, Transform
-from torch.nn import functional
 
 
 class RandColourd(Randomizable, Transform):
@@ -17,8 +16,8 @@ class RandColourd(Randomizable, Transform):
         saturation: The logarithm of a factor on the distance from grey.
         hue: A rotation about the grey axis, in radians.
         tint: Added to each channel separately, as another lamp or stain would.
-        sharpness: Towards a 3×3 blur, or away from it.
-        noise: The standard deviation of added noise.
+        true_share: The part of these amounts that the batch's first `true_count` images get. True labels teach best
+            on faithful images; model-made ones teach only where the student has a harder task than the teacher had.
     """
 
     def __init__(
@@ -28,27 +27,22 @@ class RandColourd(Randomizable, Transform):
         saturation: float = 0.0,
         hue: float = 0.0,
         tint: float = 0.0,
-        sharpness: float = 0.0,
-        noise: float = 0.0,
+        true_share: float = 1.0,
     ) -> None:
         self.brightness, self.contrast, self.saturation, self.hue = brightness, contrast, saturation, hue
-        self.tint, self.sharpness, self.noise = tint, sharpness, noise
+        self.tint, self.true_share = tint, true_share
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
         images = data["image"]
 
         def draw(most: float, channels: int = 1) -> torch.Tensor:
-            return images.new_tensor(self.R.uniform(-most, most, (len(images), channels, 1, 1)))
+            amounts = self.R.uniform(-most, most, (len(images), channels, 1, 1))
+            amounts[: data.get("true_count", 0)] *= self.true_share
+            return images.new_tensor(amounts)
 
         images = shift_hue_and_saturation(images, draw(self.hue), draw(self.saturation).exp())
         mean = images.mean((1, 2, 3), keepdim=True)
         images = (images - mean) * draw(self.contrast).exp() + (mean + draw(self.brightness) + draw(self.tint, 3))
-        if self.sharpness:
-            blurred = functional.avg_pool2d(images, 3, stride=1, padding=1, count_include_pad=False)
-            images = images.lerp(blurred, draw(self.sharpness))
-        if self.noise:
-            generator = torch.Generator(images.device).manual_seed(int(self.R.randint(2**31)))
-            images += torch.empty_like(images).normal_(generator=generator) * draw(self.noise).clamp(min=0)
         return {**data, "image": images}
 
 

@@ -1,0 +1,47 @@
+"""How a classifier sees a cell crop."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from monai.transforms import Transform
+
+from cytosemi.data.images import to_grey_pixels
+from cytosemi.inference.scale import relative_scale
+from cytosemi.vote.sizing import Sizing
+from cytosemi.vote.views import Views
+
+
+@dataclass(frozen=True)
+class CellPlan:
+    """Derived from the training data, and saved with the model.
+
+    Attributes:
+        sizing: From a crop to a canvas, and the evidence of its true size.
+        views: From a canvas to what the members see.
+        mpp: µm per pixel of the training crops, if known.
+        grey: Whether the training crops were all grey. Colour is then reduced to luminance.
+    """
+
+    sizing: Sizing
+    views: Views
+    mpp: float | None
+    grey: bool
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> "CellPlan":
+        return cls(Sizing(**content["sizing"]), Views(**content["views"]), content["mpp"], content["grey"])
+
+
+class StandardiseCelld(Transform):
+    """From a crop's `image` and `mpp` to its `canvas` and `size` features."""
+
+    def __init__(self, plan: CellPlan) -> None:
+        self.plan = plan
+
+    def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
+        canvas = self.plan.sizing.standardise(data["image"])
+        true_shape = np.array(data["image"].shape[1:]) * relative_scale(data["mpp"], self.plan.mpp)
+        size = self.plan.sizing.size_features(true_shape)
+        return {**data, "canvas": to_grey_pixels(canvas) if self.plan.grey else canvas, "size": size}
