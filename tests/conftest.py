@@ -45,8 +45,9 @@ def segmenter_options(smears):
 
 @pytest.fixture(scope="session")
 def segmenter_run(tmp_path_factory, bundle_command, segmenter_options):
-    """A short run of the shipped config, in a folder whose name Fire would rewrite."""
-    parent = tmp_path_factory.mktemp("runs")
+    """A short run of the shipped config, in a folder whose name Fire would rewrite, under one that a URL would."""
+    parent = tmp_path_factory.mktemp("runs") / "données 100% #1"
+    parent.mkdir()
     command = bundle_command("training", "train.json", *segmenter_options, "--output_dir", "2024_03")
     result = subprocess.run(command, cwd=parent, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr

@@ -12,7 +12,7 @@ from fire.parser import DefaultParseValue
 
 from cytosemi.errors import InputError
 from cytosemi.jobs.configs import CONFIG_DIR, config_file, read_config
-from cytosemi.jobs.options import PATH_OPTIONS, TEXT_OPTIONS, typed_options, unknown_option
+from cytosemi.jobs.options import JSON_WORDS, PATH_OPTIONS, TEXT_OPTIONS, typed_options, unknown_option
 from cytosemi.jobs.startup import input_error_in, report_fault
 
 _COMMANDS = {
@@ -51,10 +51,10 @@ def _read_options(command: str, arguments: list[str]) -> dict[str, Any]:
     for name, text in typed_options(arguments).items():
         if name in (*PATH_OPTIONS, *TEXT_OPTIONS) and text in ("", "True"):
             raise InputError(f"--{name} needs a value.")
-        is_text = name in TEXT_OPTIONS
-        options[name] = (
-            Path(text).expanduser() if name in PATH_OPTIONS else text if is_text else DefaultParseValue(text)
-        )
+        if name in PATH_OPTIONS:
+            options[name] = Path(text).expanduser()
+        else:
+            options[name] = text if name in TEXT_OPTIONS else JSON_WORDS.get(text, DefaultParseValue(text))
     return options
 
 

@@ -141,6 +141,7 @@ def test_a_blurred_cell_is_dropped_from_training_but_only_flagged_in_prediction(
     assert "<b>blurred</b><br>images/cell_0010.png" in (tmp_path / "run/report.html").read_text(encoding="utf-8")
     model = load(tmp_path / "run")
     assert [model.predict(path).flag for path in (blurred, data / "images/cell_0011.png")] == ["blurred", ""]
+    assert model.predict(draw_cell("normal", np.random.default_rng(0), side=128)).flag == "unusual size"
 
 
 def test_a_classifier_is_refused_by_the_segmenters_config(run, bundle_command, tmp_path):

@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 
@@ -8,13 +9,15 @@ import pytest
 from mlflow import MlflowClient
 from monai.bundle import ConfigWorkflow
 
+from cytosemi import load
 from cytosemi.data.samples import find_samples
 from cytosemi.jobs.configs import CONFIG_DIR
 from cytosemi.ru3s.stages import StageHandler
+from cytosemi.training.tracking import sqlite_uri
 
 
 def mlflow_runs(folder):
-    client = MlflowClient(f"sqlite:///{folder}/mlflow.db")
+    client = MlflowClient(sqlite_uri(folder / "mlflow.db"))
     return client, client.search_runs([client.get_experiment_by_name("cytosemi").experiment_id])
 
 
@@ -143,3 +146,26 @@ print("would be on:", not utils._IS_IN_CI_ENV_OR_TESTING, "client:", client.get_
         [sys.executable, "-c", program], env=environment, cwd=tmp_path, capture_output=True, text=True
     )
     assert "would be on: True client: None" in result.stdout, result.stderr
+
+
+def test_a_monai_network_can_be_swapped_in(smears, bundle_command, tmp_path):
+    network = "{'_target_':'UNet','spatial_dims':2,'in_channels':3,'out_channels':3,'channels':[4,8],'strides':[2]}"
+    options = ["--network_def", network, "--validation#fit_crf", "false", "--minutes", "0.02", "--scale", "1"]
+    command = bundle_command("training", "train.json", "--dataset_dir", smears, "--output_dir", tmp_path, *options)
+    subprocess.run(command, check=True)
+    assert "CRF candidates" not in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert load(tmp_path).predict(smears.parent / "images/smear_000.png").shape == (112, 112)
+
+
+def test_the_run_writes_nothing_beside_its_folder(segmenter_run):
+    assert list(segmenter_run.parents[1].iterdir()) == [segmenter_run.parent]
+    assert list(segmenter_run.parent.iterdir()) == [segmenter_run]
+
+
+def test_a_tracking_server_that_does_not_answer_is_named_before_training(smears, cytosemi, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # ours, and not listening
+        address = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        status, output = cytosemi("train", "--dataset_dir", smears, "--output_dir", tmp_path, "--tracking_uri", address)
+    assert status == 1 and "MLflow cannot log to --tracking_uri" in output
+    assert not (tmp_path / "mlflow.db").exists()

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from safetensors.torch import save_file
 
 from cytosemi.errors import InputError
 from cytosemi.networks.blocks import AtrousPyramid, AttentionGate, SqueezeExcitation
@@ -60,9 +61,14 @@ def test_missing_weights_are_an_error_that_says_how_to_supply_them(tmp_path, mon
         create_backbone("resnet18.a1_in1k", pretrained=True)
 
 
-def test_supplied_weights_are_used(tmp_path, monkeypatch):
-    from safetensors.torch import save_file
+def test_another_networks_weights_are_refused(tmp_path, monkeypatch):
+    save_file({"other.weight": torch.zeros(1)}, tmp_path / "resnet18.a1_in1k.safetensors")
+    monkeypatch.setenv("CYTOSEMI_WEIGHTS", str(tmp_path))
+    with pytest.raises(InputError, match="could not be loaded"):
+        create_backbone("resnet18.a1_in1k", pretrained=True, features_only=True)
 
+
+def test_supplied_weights_are_used(tmp_path, monkeypatch):
     weights = create_backbone("resnet18.a1_in1k", pretrained=False).state_dict()
     save_file(weights, tmp_path / "resnet18.a1_in1k.safetensors")
     monkeypatch.setenv("CYTOSEMI_WEIGHTS", str(tmp_path))

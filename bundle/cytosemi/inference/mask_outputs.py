@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from cytosemi.data.listing import NIFTI_SUFFIXES, has_suffix
-from cytosemi.data.masks import write_mask
+from cytosemi.data.masks import MaskScheme, write_mask
 from cytosemi.data.samples import Sample
 from cytosemi.inference.loading import ForgivingLoader
 from cytosemi.inference.output_handler import OutputHandler, ScoreHandler
@@ -25,9 +25,9 @@ class MaskWriter(OutputHandler):
 
 
 class MaskScorer(ScoreHandler):
-    def __init__(self, output_dir: Path, class_names: Sequence[str], loader: ForgivingLoader) -> None:
-        super().__init__(output_dir, loader)
-        self.board = Scoreboard(class_names)
+    def __init__(self, output_dir: Path, scheme: MaskScheme, loader: ForgivingLoader) -> None:
+        super().__init__(output_dir, loader, scheme.notes)
+        self.board = Scoreboard(scheme.class_names)
 
     def add(self, batch: Any, output: Any) -> None:
         (item,) = batch

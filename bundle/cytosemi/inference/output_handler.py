@@ -41,9 +41,9 @@ class OutputHandler(ABC):
 class ScoreHandler(OutputHandler):
     """Write `metrics.json` and `report.html`."""
 
-    def __init__(self, output_dir: Path, loader: ForgivingLoader) -> None:
+    def __init__(self, output_dir: Path, loader: ForgivingLoader, notes: Sequence[str] = ()) -> None:
         super().__init__(output_dir, ["metrics.json", "report.html"])
-        self.loader = loader
+        self.loader, self.notes = loader, notes
 
     @abstractmethod
     def score(self) -> None:
@@ -54,7 +54,7 @@ class ScoreHandler(OutputHandler):
         super().finish()
 
     def write_scores(self, figures: Mapping[str, Any], template: str, **context: Any) -> None:
-        notes = [f"Not scored: {failure}" for failure in self.loader.failures]
+        notes = [*self.notes, *(f"Not scored: {failure}" for failure in self.loader.failures)]
         if {"train", "test"} <= {sample.split for sample in self.loader.dataset.data}:
             notes.insert(0, "These scores include training rows, which flatters a model. Add --split test.")
             print(f"note: {notes[0]}")

@@ -37,9 +37,10 @@ def running_parser() -> "ConfigParser":
 
 
 def describe(component: str) -> dict[str, Any]:
-    """A component's config with its references resolved, so that it can be built again without the rest."""
+    """A component's config with its references resolved, so that it can be built again. Require it first."""
     parser = running_parser()
-    return {key: parser.get_parsed_content(f"{component}::{key}") for key in parser[component] if key != "_requires_"}
+    item: Any = parser.ref_resolver.get_item(component)
+    return {"_target_": item.resolve_module_name(), **item.resolve_args()}
 
 
 def settings() -> dict[str, Any]:

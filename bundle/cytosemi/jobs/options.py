@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 PATH_OPTIONS = ("dataset_dir", "output_dir", "model_dir", "init_from")
 TEXT_OPTIONS = ("split", "group_pattern", "tracking_uri")
+JSON_WORDS = {"true": True, "false": False, "null": None}  # Fire leaves these as text, and the text "false" is true
 _ADDED_BY_MONAI = {"_meta_", "imports", "finalize"}
 
 
@@ -65,6 +66,9 @@ def _refuse_unknown_arguments(component: str, target_name: Any, arguments: Itera
 
 def restore_text(parser: "ConfigParser", typed: dict[str, str]) -> None:
     """Put back what Fire read as a number, a tuple or a comment, and make the path options paths."""
+    for name, text in typed.items():
+        if text in JSON_WORDS and name in parser and name not in (*PATH_OPTIONS, *TEXT_OPTIONS):
+            parser[name] = JSON_WORDS[text]
     for name in (*PATH_OPTIONS, *TEXT_OPTIONS):
         value = parser.get(name)
         if value is None:

@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
+import torch
+from safetensors import safe_open
 from torch import nn
 
 from cytosemi.errors import InputError
@@ -34,7 +36,18 @@ def _weights_file(name: str) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     if folder := os.environ.get(WEIGHTS_VARIABLE):
-        return Path(folder) / f"{name}.safetensors"
+        return _checked(Path(folder) / f"{name}.safetensors", name)
     # Asking the cache first spares a request on every run, and its time-out on a machine that is offline.
     cached = try_to_load_from_cache(f"timm/{name}", "model.safetensors")
     return Path(cached if isinstance(cached, str) else hf_hub_download(f"timm/{name}", "model.safetensors"))
+
+
+def _checked(path: Path, name: str) -> Path:
+    """timm loads a feature extractor leniently, so another network's file would leave it random."""
+    import timm
+
+    with torch.device("meta"), safe_open(path, "pt") as file:
+        missing = dict(timm.create_model(name).named_parameters()).keys() - set(file.keys())
+    if missing:
+        raise KeyError(f"{path} lacks {min(missing)}")
+    return path

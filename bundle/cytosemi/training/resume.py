@@ -1,5 +1,6 @@
 """Going on after a kill, to the very model that an unbroken run gives."""
 
+import io
 from collections.abc import Mapping
 from typing import Any
 
@@ -41,8 +42,9 @@ class ResumeHandler:
         if engine.state.epoch == engine.state.max_epochs:
             return  # ignite would take a finished state for a request to start afresh
         state = {name: part.state_dict() for name, part in self.state.items()}
-        with self.run.outputs.writing(CHECKPOINT) as path, path.open("wb") as file:
-            torch.save({"epoch": engine.state.epoch, "iteration": engine.state.iteration, "state": state}, file)
+        buffer = io.BytesIO()  # torch's own writer reports a full disk obscurely
+        torch.save({"epoch": engine.state.epoch, "iteration": engine.state.iteration, "state": state}, buffer)
+        self.run.outputs.write_bytes(CHECKPOINT, buffer.getvalue())
 
     def _finish(self) -> None:
         self.run.update(finished=True)

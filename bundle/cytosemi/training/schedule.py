@@ -20,7 +20,7 @@ class Schedule:
 
     def __init__(self, stages: Mapping[str, int], steps: float) -> None:
         if not any(stages.values()) or any(not isinstance(count, int) or count < 0 for count in stages.values()):
-            raise InputError(f"--stages must give each stage a whole number of epochs, not {stages}.")
+            raise InputError(f"Each stage or round needs a whole number of epochs, not {stages}.")
         # A long run gets more epochs rather than longer ones, so that a kill never loses much.
         split = max(1, math.ceil(steps / sum(stages.values()) / self._LONGEST_EPOCH))
         self._stage_of_epoch = [name for name, epochs in stages.items() for _ in range(epochs * split)]

@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.parse import quote
 
 from ignite.engine import Engine, Events
@@ -47,7 +48,7 @@ class TrackingHandler:
         logging.getLogger("mlflow").setLevel(logging.WARNING)
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")  # the default waits minutes for a dead server
         try:
-            self._client = MlflowClient(self.tracking_uri or f"sqlite:///{quote(str(self.run.root))}/mlflow.db")
+            self._client = MlflowClient(self.tracking_uri or sqlite_uri(self.run.root / "mlflow.db"))
             self._run_id = self._reopen_run() or self._create_run()
         except Exception as error:  # each kind of store raises its own errors
             place = "--tracking_uri" if self.tracking_uri else str(self.run.root / "mlflow.db")
@@ -114,6 +115,10 @@ class TrackingHandler:
             yield
         except Exception as error:  # a lost log must not cost the model
             print(f"warning: MLflow could not be reached ({type(error).__name__}); training goes on.", file=sys.stderr)
+
+
+def sqlite_uri(path: Path) -> str:
+    return f"sqlite:///{quote(path.as_posix())}"
 
 
 def _key(name: str) -> str:

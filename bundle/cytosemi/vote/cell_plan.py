@@ -12,6 +12,8 @@ from cytosemi.inference.scale import relative_scale
 from cytosemi.vote.sizing import Sizing
 from cytosemi.vote.views import Views
 
+_EDGE_TOLERANCE = 1.3
+
 
 @dataclass(frozen=True)
 class CellPlan:
@@ -22,20 +24,26 @@ class CellPlan:
         views: From a canvas to what the members see.
         mpp: µm per pixel of the training crops, if known.
         grey: Whether the training crops were all grey. Colour is then reduced to luminance.
+        edge_range: The least and the greatest longer edge of the training crops.
     """
 
     sizing: Sizing
     views: Views
     mpp: float | None
     grey: bool
+    edge_range: tuple[float, float]
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> "CellPlan":
-        return cls(Sizing(**content["sizing"]), Views(**content["views"]), content["mpp"], content["grey"])
+        return cls(**{**content, "sizing": Sizing(**content["sizing"]), "views": Views(**content["views"])})
 
 
 class StandardiseCelld(Transform):
-    """From a crop's `image` and `mpp` to its `canvas` and `size` features."""
+    """From a crop's `image` and `mpp` to its `canvas` and `size` features.
+
+    A crop far larger or smaller than any in training shows its cell at a scale that the members never saw, so it
+    gets that as its `image_fault`.
+    """
 
     def __init__(self, plan: CellPlan) -> None:
         self.plan = plan
@@ -44,4 +52,7 @@ class StandardiseCelld(Transform):
         canvas = self.plan.sizing.standardise(data["image"])
         true_shape = np.array(data["image"].shape[1:]) * relative_scale(data["mpp"], self.plan.mpp)
         size = self.plan.sizing.size_features(true_shape)
+        smallest, largest = self.plan.edge_range
+        if not smallest / _EDGE_TOLERANCE <= true_shape.max() <= largest * _EDGE_TOLERANCE:
+            data = {**data, "image_fault": "unusual size"}
         return {**data, "canvas": to_grey_pixels(canvas) if self.plan.grey else canvas, "size": size}

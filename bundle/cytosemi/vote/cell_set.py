@@ -79,7 +79,9 @@ class CellSet:
         shapes = np.array([(facts[row.image].height, facts[row.image].width) for row in self.samples])
         scales = np.array([[relative_scale(self.training_set.mpp[row], mpp)] for row in self.samples])
         edge = round(views.edge * views.zoom * _CANVAS_MARGIN) if keep_size else None
-        return CellPlan(Sizing.fit(shapes * scales, edge, keep_size), views, mpp, self.training_set.is_grey)
+        longer = (shapes * scales).max(1)
+        sizing, edge_range = Sizing.fit(shapes * scales, edge, keep_size), (float(longer.min()), float(longer.max()))
+        return CellPlan(sizing, views, mpp, self.training_set.is_grey, edge_range)
 
     def _standardise(self, crops: "_Crops") -> None:
         standardise, edge = StandardiseCelld(self.plan), self.plan.sizing.edge

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 from ignite.engine import Engine, Events
+from monai.utils import ensure_tuple
 
 from cytosemi.errors import InputError
 from cytosemi.training.schedule import REFIT, Schedule
@@ -22,7 +23,7 @@ _CHOICES = {"balancing": ("weights", "copies", "off"), "leftover": ("drop", "kee
 
 def plan_rounds(round_epochs: list[int], refit_epochs: int, cells: CellSet, steps: float) -> Schedule:
     """The rounds, and then one more in which the held-out cells rejoin, if there are any."""
-    stages = {f"round {number}": epochs for number, epochs in enumerate(round_epochs, 1)}
+    stages = {f"round {number}": epochs for number, epochs in enumerate(ensure_tuple(round_epochs), 1)}
     return Schedule({**stages, REFIT if len(cells.held_out) else f"round {len(stages) + 1}": refit_epochs}, steps)
 
 
