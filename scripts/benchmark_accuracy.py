@@ -14,11 +14,12 @@ import random
 import subprocess
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 
 def read_rows(manifest: Path) -> list[dict[str, str]]:
-    with manifest.open(encoding="utf-8", newline="") as file:
+    with manifest.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 
 
@@ -42,6 +43,13 @@ def tuning_manifest(manifest: Path, folder: Path) -> Path:
         writer.writeheader()
         writer.writerows(rows)
     return folder / "tuning.csv"
+
+
+def recall_by_class(manifest: Path, predictions: Path) -> dict[str, str]:
+    guesses = {row["image"]: row["label"] for row in read_rows(predictions)}
+    tested = [row for row in read_rows(manifest) if row["split"] == "test"]
+    hits = Counter(row["label"] for row in tested if guesses[row["image"]] == row["label"])
+    return {label: f"{hits[label]}/{count}" for label, count in Counter(row["label"] for row in tested).most_common()}
 
 
 def run_cytosemi(*arguments: object) -> dict[str, float]:
@@ -73,8 +81,10 @@ def main() -> None:
         cost = run_cytosemi("train", *common, *options)
         run_cytosemi("predict", *common, "--model_dir", folder / "model", "--split", "test")
         predictions = folder / ("masks" if "segment" in name else "predictions.csv")
-        scores = subprocess.check_output([sys.executable, data.parent / "score.py", manifest, predictions])
-        print(json.dumps({"manifest": name, "options": " ".join(options), **cost, **json.loads(scores)}), flush=True)
+        scores = json.loads(subprocess.check_output([sys.executable, data.parent / "score.py", manifest, predictions]))
+        if predictions.is_file():
+            scores["recall"] = recall_by_class(manifest, predictions)
+        print(json.dumps({"manifest": name, "options": " ".join(options), **cost, **scores}), flush=True)
 
 
 if __name__ == "__main__":
