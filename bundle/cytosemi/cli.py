@@ -5,14 +5,11 @@ import logging
 import sys
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
-
-from fire.parser import DefaultParseValue
 
 from cytosemi.errors import InputError
 from cytosemi.jobs.configs import CONFIG_DIR, config_file, read_config
-from cytosemi.jobs.options import JSON_WORDS, PATH_OPTIONS, TEXT_OPTIONS, typed_options, unknown_option
+from cytosemi.jobs.options import read_value, typed_options, unknown_option
 from cytosemi.jobs.startup import input_error_in, report_fault
 
 _COMMANDS = {
@@ -26,7 +23,10 @@ _PRESETS = {
     "segment": {"paper": "paper_ru3s.json", "supervised": "supervised.json"},
     "classify": {"paper": "paper_vote.json", "supervised": "supervised_classifier.json"},
 }
-_FRONT_OPTIONS = {"preset": "paper (the method as published) or supervised (no unlabelled images)"}
+_FRONT_OPTIONS = {
+    "preset": "paper (the method as published) or supervised (no unlabelled images)",
+    "task": "segment or classify, for data that has both masks and labels",
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -47,15 +47,7 @@ def _read_options(command: str, arguments: list[str]) -> dict[str, Any]:
     for before, argument in zip(["=", *arguments], arguments, strict=False):
         if not argument.startswith("--") and (not before.startswith("--") or "=" in before):
             raise InputError(f"'{argument}' follows no option. Write it as in: cytosemi {command} --dataset_dir PATH")
-    options: dict[str, Any] = {}
-    for name, text in typed_options(arguments).items():
-        if name in (*PATH_OPTIONS, *TEXT_OPTIONS) and text in ("", "True"):
-            raise InputError(f"--{name} needs a value.")
-        if name in PATH_OPTIONS:
-            options[name] = Path(text).expanduser()
-        else:
-            options[name] = text if name in TEXT_OPTIONS else JSON_WORDS.get(text, DefaultParseValue(text))
-    return options
+    return {name: read_value(name, text) for name, text in typed_options(arguments).items()}
 
 
 def _run(command: str, options: dict[str, Any]) -> None:
@@ -65,13 +57,15 @@ def _run(command: str, options: dict[str, Any]) -> None:
         _refuse_unknown(options, _CHECK_OPTIONS)
         run_check(**options)
         return
+    anywhere = [key for task in _PRESETS for key in read_config(config_file(command, task))]
+    _refuse_unknown(options, [*anywhere, *_FRONT_OPTIONS])  # first, as a mistyped --model_dir would hide the task
     task = _task(command, options)
     files = [config_file(command, task)]
     if command == "train" and (preset := options.pop("preset", None)):
         if preset not in _PRESETS[task]:
             raise InputError(f"--preset takes {' or '.join(_PRESETS[task])}, not '{preset}'.")
         files.append(str(CONFIG_DIR / _PRESETS[task][preset]))
-    _refuse_unknown(options, [*read_config(files[0]), *(_FRONT_OPTIONS if command == "train" else ())])
+    _refuse_unknown(options, list(read_config(files[0])))
 
     from monai.bundle import ConfigWorkflow  # takes seconds, so it waits until the options are known to be right
 
@@ -88,6 +82,10 @@ def _task(command: str, options: dict[str, Any]) -> str:
     from cytosemi.data.samples import find_samples
     from cytosemi.inference.saved_model import open_model
 
+    if command == "train" and (task := options.pop("task", None)):
+        if task not in _PRESETS:
+            raise InputError(f"--task takes {' or '.join(_PRESETS)}, not '{task}'.")
+        return task
     if command != "train" or "init_from" in options:
         return open_model(options.get("init_from" if command == "train" else "model_dir")).task
     if "dataset_dir" in options:

@@ -29,7 +29,7 @@ def test_all_problems_are_listed_at_once(data, cytosemi, command):
 
 def test_check_shows_sound_data(data, cytosemi):
     status, output = cytosemi("check", "--dataset_dir", data, "--classes", "1=cytoplasm,2=nucleus")
-    assert status == 0 and "13 images, of which 7 are labelled" in output and "cytoplasm:" in output
+    assert status == 0 and "Images: 13. Labelled: 7." in output and "cytoplasm:" in output
     assert 'src="data:image' in (data.parent / "runs/check/check.html").read_text(encoding="utf-8")
 
 
@@ -46,6 +46,10 @@ def test_check_shows_sound_data(data, cytosemi):
         (["train", "data"], "'data' follows no option"),
         (["train", "--preset", "fast"], "--preset takes paper or supervised"),
         (["train", "--dataset_dir", "nowhere"], "nowhere does not exist"),
+        (["train", "--dataset_dir", "data", "--task", "classify"], "needs labels of two classes"),
+        (["train", "--dataset_dir", "data", "--group_pattern", "a#b"], "--group_pattern a#b finds no group"),
+        (["train", "--dataset_dir", "data", "--classes", "#ff0000=a=b"], "--classes #ff0000=a=b is not understood"),
+        (["predict", "--modl_dir", "data"], "Did you mean --model_dir?"),
         (["predict"], "Give --model_dir"),
         (["evaluate", "--model_dir", "data"], "data has no readable model.json"),
         (["check", "--clases", "1=a"], "Did you mean --classes?"),
@@ -61,6 +65,7 @@ def test_wrong_options_get_a_short_message(data, cytosemi, arguments, message):
     [
         (["--minuts", "3"], "error: There is no option --minuts. Did you mean --minutes?"),
         (["--dataset_dir", "2024.10"], "error: 2024.10 does not exist."),
+        (["--group_pattern", "a#b"], "error: --group_pattern a#b finds no group"),
     ],
 )
 def test_the_bundle_command_shows_no_traceback(bundle_command, tmp_path, options, message):

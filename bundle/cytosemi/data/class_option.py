@@ -35,9 +35,9 @@ def parse_classes(classes: Any) -> MaskScheme:
 
 
 def _pairs(classes: Any) -> list[tuple[str, str]]:
-    if isinstance(classes, str) and classes.lstrip().startswith("{"):
+    if not isinstance(classes, dict) and str(classes).lstrip().startswith("{"):
         with suppress(ValueError):
-            classes = json.loads(classes)
+            classes = json.loads(str(classes))
     if isinstance(classes, dict):
         pairs = [(str(key), "ignore" if name is None else str(name)) for key, name in classes.items()]
     else:

@@ -37,7 +37,7 @@ class MaskScorer(ScoreHandler):
         figures = self.board.figures()
         self.write_scores(figures, "segmentation_evaluation.html", scores=self.board.summary())
         if figures["mean_iou"] is not None:
-            print(f"Mean IoU {figures['mean_iou']:.1%} on {figures['images']} images.")
+            print(f"Mean IoU {figures['mean_iou']:.1%}; images scored: {figures['images']}.")
 
 
 def _mask_name(sample: Sample) -> str:

@@ -33,7 +33,7 @@ class Predictor:
         model = open_model(model_dir)
         parser = ConfigParser()
         parser.read_config(config_file("predict", model.task))
-        parser.update({**options, "model_dir": model_dir})
+        parser.update({**options, "model_dir": model.folder})
         parser.parse()
         refuse_unknown_options(parser)
         refuse_wrong_values(parser)

@@ -27,7 +27,7 @@ def run_check(
         check = check_dataset(samples, guess_task(samples), classes, annotation, options, include_test=True)
         outputs.write_text("check.html", check_page(samples, check))
     unit = "pixels" if check.task == "segment" else "images"
-    print(f"{len(samples)} images, of which {sum(bool(row.mask or row.label) for row in samples)} are labelled.")
+    print(f"Images: {len(samples)}. Labelled: {sum(bool(row.mask or row.label) for row in samples)}.")
     print(*(f"  {name}: {count:,} {unit}" for name, count in check.class_counts.items()), sep="\n")
     print(
         *(f"note: {note}" for note in check.notes[len(samples[0].listing_notes) :]),

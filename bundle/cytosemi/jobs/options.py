@@ -4,10 +4,13 @@ import difflib
 import inspect
 import json
 import re
+from collections import UserString
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from pydoc import locate
 from typing import TYPE_CHECKING, Any
+
+from fire.parser import DefaultParseValue
 
 from cytosemi.errors import InputError
 from cytosemi.jobs.configs import read_config
@@ -17,7 +20,7 @@ if TYPE_CHECKING:
 
 PATH_OPTIONS = ("dataset_dir", "output_dir", "model_dir", "init_from")
 TEXT_OPTIONS = ("split", "group_pattern", "tracking_uri")
-JSON_WORDS = {"true": True, "false": False, "null": None}  # Fire leaves these as text, and the text "false" is true
+_JSON_WORDS = {"true": True, "false": False, "null": None}  # Fire leaves these as text, and the text "false" is true
 _ADDED_BY_MONAI = {"_meta_", "imports", "finalize"}
 
 
@@ -64,23 +67,26 @@ def _refuse_unknown_arguments(component: str, target_name: Any, arguments: Itera
                 raise unknown_option(f"{component}#{name}", [f"{component}#{known}" for known in parameters])
 
 
+def read_value(name: str, text: str) -> Any:
+    """An option's value, in a form that MONAI leaves alone: in a plain string it turns every `#` into `::`."""
+    if name in (*PATH_OPTIONS, *TEXT_OPTIONS):
+        if text in ("", "True"):
+            raise InputError(f"--{name} needs a value.")
+        return Path(text).expanduser() if name in PATH_OPTIONS else UserString(text)
+    value = _JSON_WORDS.get(text, DefaultParseValue(text))
+    return UserString(text) if name == "classes" and isinstance(value, str) else value
+
+
 def restore_text(parser: "ConfigParser", typed: dict[str, str]) -> None:
     """Put back what Fire read as a number, a tuple or a comment, and make the path options paths."""
-    for name, text in typed.items():
-        if text in JSON_WORDS and name in parser and name not in (*PATH_OPTIONS, *TEXT_OPTIONS):
-            parser[name] = JSON_WORDS[text]
-    for name in (*PATH_OPTIONS, *TEXT_OPTIONS):
-        value = parser.get(name)
-        if value is None:
-            continue
-        if name in typed:
-            if value is True and typed[name] == "True":
-                raise InputError(f"--{name} needs a value.")
-            value = typed[name]
-        is_config_syntax = isinstance(value, str) and value.startswith(("@", "$")) and not Path(value).exists()
-        if name in PATH_OPTIONS and not is_config_syntax:
-            value = Path(str(value)).expanduser()
-        parser[name] = value
+    config = parser.get()
+    # A path from a config file or from Python has been through MONAI already.
+    given = {name: config[name].replace("::", "#") for name in PATH_OPTIONS if isinstance(config.get(name), str)}
+    for name, text in (given | typed).items():
+        is_config_syntax = text.startswith(("@", "$")) and not Path(text).exists()
+        needs_care = name in (*PATH_OPTIONS, *TEXT_OPTIONS, "classes") or text in _JSON_WORDS
+        if needs_care and name in parser and not is_config_syntax:
+            parser[name] = read_value(name, text)
 
 
 def refuse_wrong_values(parser: "ConfigParser") -> None:

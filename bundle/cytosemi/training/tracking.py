@@ -33,7 +33,7 @@ class TrackingHandler:
     """
 
     def __init__(self, run: RunFolder, history: History, tracking_uri: str | None = None) -> None:
-        self.run, self.history, self.tracking_uri = run, history, tracking_uri
+        self.run, self.history, self.tracking_uri = run, history, str(tracking_uri or "")
         self._run_id = ""
 
     def attach(self, engine: Engine) -> None:
