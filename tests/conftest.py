@@ -1,3 +1,4 @@
+import csv
 import io
 import os
 import subprocess
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from cytosemi.cli import main
-from cytosemi.data.demo import write_cells, write_smears
+from cytosemi.data.demo import write_cells, write_slide, write_smears
 from cytosemi.jobs.configs import CONFIG_DIR
 
 
@@ -89,3 +90,28 @@ def kill_after_epoch():
             process.kill()
 
     return kill
+
+
+@pytest.fixture(scope="session")
+def read_table():
+    def read(path):
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            return list(csv.DictReader(file))
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def slide(tmp_path_factory):
+    """A generated tiled slide of 768 × 768 pixels, with its scale."""
+    return write_slide(tmp_path_factory.mktemp("slide"), fields=3).with_name("slide.tif")
+
+
+@pytest.fixture(scope="session")
+def screened(tmp_path_factory, bundle_command, slide):
+    """That slide's folder of results, from the shipped config and models."""
+    folder = tmp_path_factory.mktemp("screened")
+    subprocess.run(
+        bundle_command("screening", "screen.json", "--dataset_dir", slide, "--output_dir", folder), check=True
+    )
+    return folder / "slide"

@@ -17,8 +17,11 @@ if "mlflow" in sys.modules:
     set_telemetry_client()
 
 
-def load(model_dir: str | Path, **options: Any) -> "Predictor":
-    """Open a saved model. `options` are those of its inference config, such as `device` or `mpp`."""
+def load(model_dir: str | Path | None = None, task: str | None = None, **options: Any) -> "Predictor":
+    """Open a saved model, or with none the shipped one for `task`: "segment" or "classify".
+
+    `options` are those of its inference config, such as `device` or `mpp`.
+    """
     from cytosemi.inference.predictor import Predictor
 
-    return Predictor(Path(model_dir), options)
+    return Predictor(None if model_dir is None else Path(model_dir), task, options)

@@ -16,16 +16,29 @@ _COMMANDS = {
     "train": "Train a model from a few labels and many unlabelled images",
     "predict": "Apply a model to images",
     "evaluate": "Score a model against true labels",
+    "screen": "Find, measure, classify and rank the cells of slides or fields",
+    "collect": "Make a training set of what a person corrected or outlined on slides",
     "check": "List every problem of a data set, and show how its masks were read",
 }
 _CHECK_OPTIONS = ("dataset_dir", "output_dir", "group_pattern", "classes", "annotation", "channels", "plane")
 _PRESETS = {
     "segment": {"paper": "paper_ru3s.json", "supervised": "supervised.json"},
     "classify": {"paper": "paper_vote.json", "supervised": "supervised_classifier.json"},
+    "enhance": {},
 }
 _FRONT_OPTIONS = {
     "preset": "paper (the method as published) or supervised (no unlabelled images)",
-    "task": "segment or classify, for data that has both masks and labels",
+    "task": "segment, classify or enhance, where neither the model nor the data tells",
+}
+_COLLECT_HELP = {
+    "dataset_dir": "the results of screening; or slides, each beside the GeoJSON of its outlined regions",
+    "output_dir": "where the training set goes (default: runs/collect)",
+    "task": "classify (corrections) or segment (outlined regions), for a folder that holds both",
+    "most_unlabelled": "how many unlabelled cells (default: 10000) or fields (default: 40) to add",
+    "mpp": "for outlined slides: µm per pixel, where a file does not say",
+    "force_mpp": "let mpp overrule what files say",
+    "channels": "for outlined slides: up to three channels of a many-channel image",
+    "plane": "for outlined slides: the plane of a stack, from 0",
 }
 
 
@@ -57,13 +70,21 @@ def _run(command: str, options: dict[str, Any]) -> None:
         _refuse_unknown(options, _CHECK_OPTIONS)
         run_check(**options)
         return
+    if command == "collect":
+        from cytosemi.jobs.collect import run_collect
+
+        _refuse_unknown(options, list(_COLLECT_HELP))
+        run_collect(**options)
+        return
     anywhere = [key for task in _PRESETS for key in read_config(config_file(command, task))]
     _refuse_unknown(options, [*anywhere, *_FRONT_OPTIONS])  # first, as a mistyped --model_dir would hide the task
-    task = _task(command, options)
+    task = "segment" if command == "screen" else _task(command, options)
     files = [config_file(command, task)]
     if command == "train" and (preset := options.pop("preset", None)):
         if preset not in _PRESETS[task]:
-            raise InputError(f"--preset takes {' or '.join(_PRESETS[task])}, not '{preset}'.")
+            raise InputError(
+                f"--preset takes {' or '.join(_PRESETS[task]) or 'nothing for an enhancer'}, not '{preset}'."
+            )
         files.append(str(CONFIG_DIR / _PRESETS[task][preset]))
     _refuse_unknown(options, list(read_config(files[0])))
 
@@ -80,16 +101,22 @@ def _task(command: str, options: dict[str, Any]) -> str:
     """The model tells the task, or else the data does."""
     from cytosemi.data.check import guess_task
     from cytosemi.data.samples import find_samples
-    from cytosemi.inference.saved_model import open_model
+    from cytosemi.inference.saved_model import means_shipped, open_model
 
-    if command == "train" and (task := options.pop("task", None)):
+    if task := options.pop("task", None):
         if task not in _PRESETS:
             raise InputError(f"--task takes {' or '.join(_PRESETS)}, not '{task}'.")
+        if (command, task) == ("predict", "enhance"):
+            open_model(options.get("model_dir"), task)
         return task
-    if command != "train" or "init_from" in options:
-        return open_model(options.get("init_from" if command == "train" else "model_dir")).task
+    if not means_shipped(model_dir := options.get("init_from" if command == "train" else "model_dir")):
+        return open_model(model_dir).task
     if "dataset_dir" in options:
-        return guess_task(find_samples(options["dataset_dir"]))
+        samples = find_samples(options["dataset_dir"])
+        # Sub-folders of images to predict on need not be classes, and a model to train on from may be told one alone.
+        if command == "train" and model_dir and not any(sample.mask for sample in samples):
+            return "classify" if any(sample.label for sample in samples) else "segment"
+        return "segment" if command == "predict" else guess_task(samples)
     return "segment"
 
 
@@ -104,11 +131,20 @@ def _help_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for command, purpose in _COMMANDS.items():
         subparser = commands.add_parser(command, help=purpose, description=purpose, usage="%(prog)s [--option value]")
-        config, other = (read_config(config_file(command.replace("check", "train"), task)) for task in _PRESETS)
-        described = config["help"] | (_FRONT_OPTIONS if command == "train" else {})
-        described |= {name: text for name, text in other["help"].items() if name not in described}
-        for name in _CHECK_OPTIONS if command == "check" else described:
-            default = "runs/check" if (command, name) == ("check", "output_dir") else (other | config).get(name)
-            suffix = "" if default is None else f" (default: {default})"
-            subparser.add_argument(f"--{name}", metavar="", help=described[name] + suffix)
+        for name, text in (_COLLECT_HELP if command == "collect" else _config_help(command)).items():
+            subparser.add_argument(f"--{name}", metavar="", help=text)
     return parser
+
+
+def _config_help(command: str) -> dict[str, str]:
+    config, other = (
+        read_config(config_file(command.replace("check", "train"), task)) for task in ("segment", "classify")
+    )
+    front = {"train": list(_FRONT_OPTIONS), "predict": ["task"], "evaluate": ["task"]}.get(command, [])
+    described = config["help"] | {name: _FRONT_OPTIONS[name] for name in front}
+    described |= {name: text for name, text in other["help"].items() if name not in described}
+    defaults = other | config | ({"output_dir": "runs/check"} if command == "check" else {})
+    return {
+        name: described[name] + ("" if defaults.get(name) is None else f" (default: {defaults[name]})")
+        for name in (_CHECK_OPTIONS if command == "check" else described)
+    }

@@ -15,6 +15,10 @@ class Tile(NamedTuple):
     window: Window
     inner: Window
 
+    @classmethod
+    def of(cls, core: Window, window: Window) -> "Tile":
+        return cls(core, window, (_within(core[0], window[0]), _within(core[1], window[1])))
+
     @property
     def origin(self) -> Shape:
         return self.window[0].start, self.window[1].start
@@ -28,12 +32,20 @@ def cut_tiles(shape: Shape, size: int, reach: int, grid: int = 1) -> Iterator[Ti
         cores = [slice(*ends) for ends in pairwise(length * index // count for index in range(count + 1))]
         axes.append([(core, widen(core, reach, length, grid)) for core in cores])
     for (rows, read_rows), (columns, read_columns) in product(*axes):
-        inner = _within(rows, read_rows), _within(columns, read_columns)
-        yield Tile((rows, columns), (read_rows, read_columns), inner)
+        yield Tile.of((rows, columns), (read_rows, read_columns))
 
 
 def widen(span: slice, reach: int, length: int, grid: int = 1) -> slice:
     return slice(max(0, (span.start - reach) // grid * grid), min(length, -(-(span.stop + reach) // grid) * grid))
+
+
+def covering(window: Window, resized: Shape, shape: Shape) -> Window:
+    """What lies under a window of an image that was resized from `shape`, with the border that resampling needs."""
+    rows, columns = (
+        slice(max(0, (span.start - 1) * length // after - 1), min(length, -(-(span.stop + 1) * length // after) + 1))
+        for span, after, length in zip(window, resized, shape, strict=True)
+    )
+    return rows, columns
 
 
 def whole(shape: Shape) -> Window:

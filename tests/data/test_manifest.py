@@ -5,8 +5,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from cytosemi.data.manifest import csv_text, manifest_text
+from cytosemi.data.manifest import manifest_text
 from cytosemi.data.samples import Sample, find_samples, training_samples
+from cytosemi.data.tables import csv_text
 from cytosemi.errors import InputError
 from cytosemi.outputs import OutputFolder
 

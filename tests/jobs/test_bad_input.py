@@ -50,7 +50,7 @@ def test_check_shows_sound_data(data, cytosemi):
         (["train", "--dataset_dir", "data", "--group_pattern", "a#b"], "--group_pattern a#b finds no group"),
         (["train", "--dataset_dir", "data", "--classes", "#ff0000=a=b"], "--classes #ff0000=a=b is not understood"),
         (["predict", "--modl_dir", "data"], "Did you mean --model_dir?"),
-        (["predict"], "Give --model_dir"),
+        (["predict", "--task", "enhance"], "No enhancer is shipped"),
         (["evaluate", "--model_dir", "data"], "data has no readable model.json"),
         (["check", "--clases", "1=a"], "Did you mean --classes?"),
     ],
@@ -74,7 +74,7 @@ def test_the_bundle_command_shows_no_traceback(bundle_command, tmp_path, options
     assert result.returncode == 1 and message in result.stderr and "Traceback" not in result.stderr
 
 
-@pytest.mark.parametrize("command", ["train", "predict", "evaluate", "check"])
+@pytest.mark.parametrize("command", ["train", "predict", "evaluate", "check", "screen", "collect"])
 def test_help_lists_the_options(cytosemi, command):
     status, output = cytosemi(command, "--help")
     assert status == 0 and "--dataset_dir" in output

@@ -15,19 +15,20 @@ import numpy as np
 from PIL import Image
 
 from cytosemi.data.coco import Coco
-from cytosemi.data.outlines import Drawing, Stencil
+from cytosemi.data.outlines import IGNORE_NAMES, Drawing, Stencil
 from cytosemi.data.planes import check_size
 from cytosemi.data.text import read_text
 from cytosemi.errors import InputError
 
 MAX_ANNOTATION_BYTES = 100 * 1024**2
+DETECTION_MARK = "cytosemi id"  # the measurement by which a screening's own detections are known
 
 _loading = threading.Lock()  # threads that share a COCO file parse it once
 
 
 def read_drawing(path: Path, image: Path) -> Drawing:
     content = _load(path)
-    with _explaining_faults(path):
+    with explaining_faults(path):
         if isinstance(content, Coco):
             drawing = content.drawing(image)
         else:
@@ -56,13 +57,13 @@ def _load(path: Path) -> Any:
 @lru_cache(maxsize=3)
 def _parse(path: Path, version: tuple[int, int]) -> Any:
     text = read_text(path, cure="Export it again, or save it as UTF-8.")
-    with _explaining_faults(path):
+    with explaining_faults(path):
         content = json.loads(text)
         return Coco(content) if "images" in content and "annotations" in content else content
 
 
 @contextmanager
-def _explaining_faults(path: Path) -> Iterator[None]:
+def explaining_faults(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -75,14 +76,14 @@ def _explaining_faults(path: Path) -> Iterator[None]:
 def _from_geojson(content: Any) -> Drawing:
     from shapely.geometry import shape
 
-    if isinstance(content, dict):
-        content = content["features"] if content["type"] == "FeatureCollection" else [content]
     drawing, planes = Drawing(), set()
-    for feature in content:
-        geometry, name = feature.get("geometry", feature), _feature_name(feature.get("properties") or {})
+    for feature in features_of(content):
+        geometry, name = feature.get("geometry", feature), feature_name(feature.get("properties") or {})
         if geometry is None:
             continue
         planes.add(tuple(geometry.get("plane", {}).get(axis, 0) for axis in "zt"))
+        if is_our_detection(feature):  # a prediction is no truth, and the nucleus under it no background
+            name = IGNORE_NAMES[0]
         if nucleus := feature.get("nucleusGeometry"):  # a QuPath cell
             drawing.add("nucleus", shape(nucleus))
         drawing.add(name or ("cytoplasm" if nucleus else ""), shape(geometry))
@@ -91,7 +92,24 @@ def _from_geojson(content: Any) -> Drawing:
     return drawing
 
 
-def _feature_name(properties: dict[str, Any]) -> str:
+def features_of(content: Any) -> list[dict[str, Any]]:
+    if isinstance(content, dict):
+        return content["features"] if content["type"] == "FeatureCollection" else [content]
+    return content
+
+
+def measurements_of(feature: dict[str, Any]) -> dict[str, Any]:
+    """QuPath has written them as a list, and since 0.4 as a map."""
+    found = (feature.get("properties") or {}).get("measurements") or {}
+    return found if isinstance(found, dict) else {each["name"]: each["value"] for each in found}
+
+
+def is_our_detection(feature: dict[str, Any]) -> bool:
+    """One that a person has turned into an annotation is theirs."""
+    return DETECTION_MARK in measurements_of(feature) and feature["properties"].get("objectType") != "annotation"
+
+
+def feature_name(properties: dict[str, Any]) -> str:
     name = properties.get("classification")
     if isinstance(name, dict):
         name = name.get("name") or ": ".join(name.get("names", ()))

@@ -18,7 +18,7 @@ from cytosemi.data.survey import Survey
 from cytosemi.data.text import list_some
 from cytosemi.errors import InputError
 
-Task = Literal["segment", "classify"]
+Task = Literal["segment", "classify", "enhance"]
 
 _MOST_PROBLEMS_RAISED = 20
 _SCALE_TOLERANCE = 1.1  # scales within this ratio are one scale
@@ -72,6 +72,7 @@ def check_dataset(
     options: ReadOptions = NO_OPTIONS,
     known: MaskScheme | None = None,
     include_test: bool = False,
+    least_classes: int = 2,
 ) -> DataCheck:
     """Check a data set for training. Test rows' files are opened only with `include_test`."""
     check = DataCheck(task, options, notes=list(samples[0].listing_notes) if samples else [])
@@ -89,8 +90,8 @@ def check_dataset(
     check.problems = list(dict.fromkeys(check.problems))  # one COCO file may fail for each of its images
 
     if task == "classify":
-        _check_labels(check, opened)
-    elif check.survey.areas or not any(sample.mask for sample in opened):
+        _check_labels(check, opened, least_classes)
+    elif task == "segment" and (check.survey.areas or not any(sample.mask for sample in opened)):
         _check_classes(check, classes, annotation, known)
     _check_scales(check, opened)
     problems, notes = find_repeats(samples, {path: facts.digest for path, facts in check.images.items()}, task)
@@ -144,9 +145,9 @@ def _check_classes(check: DataCheck, classes: Any, annotation: str | None, known
         check.notes.append(f"No mask holds {list_some(absent)}.")
 
 
-def _check_labels(check: DataCheck, samples: list[Sample]) -> None:
+def _check_labels(check: DataCheck, samples: list[Sample], least_classes: int) -> None:
     check.class_counts = dict(sorted(Counter(sample.label for sample in samples if sample.label).items()))
-    if len(check.class_counts) < 2:
+    if len(check.class_counts) < least_classes:
         check.problems.append(
             f"A classifier needs labels of two classes or more; found {list_some(check.class_counts) or 'none'}. "
             "Use one folder a class, or fill in the manifest's label column."

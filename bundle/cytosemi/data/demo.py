@@ -2,14 +2,17 @@
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from cytosemi.data.manifest import csv_text
+from cytosemi.data.tables import csv_text
+from cytosemi.data.tiff import write_tiff
 
 CYTOPLASM, NUCLEUS = 1, 2
+DEMO_MPP = 0.7
 # Radii in pixels of the cell and its nucleus, and how common the kind is.
 _CELL_KINDS = {"normal": (26, 5, 0.6), "low grade": (22, 8, 0.25), "high grade": (14, 10, 0.15)}
 # Optical density in red, green and blue.
@@ -37,7 +40,7 @@ def demo_manifest(folder: Path, task: str) -> Path:
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
-            write = write_smears if task == "segment" else write_cells
+            write: Any = {"segment": write_smears, "classify": write_cells, "screen": write_slide}[task]
             write(Path(scratch) / "set").parent.rename(folder)
     return folder / "manifest.csv"
 
@@ -63,6 +66,15 @@ def write_cells(folder: Path, labelled: int = 60, unlabelled: int = 300, test: i
         has_label = not labelled <= index < labelled + unlabelled
         rows.append([image, kind if has_label else "", "train" if index < labelled + unlabelled else "test"])
     return _save_manifest(folder, "label", rows)
+
+
+def write_slide(folder: Path, fields: int = 4, side: int = 256) -> Path:
+    """Write a tiled TIFF of `fields` × `fields` smears, and return its manifest."""
+    generator = np.random.default_rng(0)
+    smears = [[draw_smear(side, side, generator)[0] for _ in range(fields)] for _ in range(fields)]
+    folder.mkdir(parents=True, exist_ok=True)
+    write_tiff(folder / "slide.tif", np.block(smears), DEMO_MPP, tile=(256, 256))
+    return _save_manifest(folder, "label", [["slide.tif", "", "test"]])
 
 
 def _pick_kind(generator: np.random.Generator) -> str:

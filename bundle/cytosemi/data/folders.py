@@ -10,7 +10,6 @@ from pathlib import Path
 from cytosemi.data.annotations import coco_lookup
 from cytosemi.data.listing import (
     ANNOTATION_SUFFIXES,
-    IMAGE_SUFFIXES,
     SPLITS,
     UNLABELLED,
     Entry,
@@ -28,23 +27,24 @@ _MASK_FOLDERS = ("masks", "mask", "labels", "annotations", "gt", "ground_truth",
 _MASK_ENDING = re.compile(r"([-_.](masks?|labels?|seg|segmentation|gt|annotations?)|-d)$")
 _IMAGE_ENDING = re.compile(r"[-_](image|img)$")
 _UNREAD_IMAGE_SUFFIXES = (".czi", ".nd2", ".lif", ".dcm", ".ndpi", ".mrxs", ".vsi", ".heic", ".jp2")
+_UNREAD_IMAGE_SUFFIXES += (".isyntax", ".kfb", ".sdpc", ".scn", ".bif")
 
 
-def list_folder(root: Path) -> Listing:
+def list_folder(root: Path, suffixes: tuple[str, ...]) -> Listing:
     provenance = Provenance()
     # A run's outputs in a sub-folder are not data, even when edited.
     files = [path for path in _walk(root, set()) if root not in (provenance.writer(path) or root).parents]
     files = [path for path in files if not (has_suffix(path, ANNOTATION_SUFFIXES) and provenance.writer(path))]
-    images, masks = _images_and_masks(root, files)
+    images, masks = _images_and_masks(root, files, suffixes)
     # Enhanced images count only when they are all that there is.
     images = [path for path in images if not provenance.writer(path)] or images
-    left_out = [path for path in files if has_suffix(path, _UNREAD_IMAGE_SUFFIXES)]
+    left_out = [path for path in files if has_suffix(path, _UNREAD_IMAGE_SUFFIXES) and not has_suffix(path, suffixes)]
     if any(_top_folder(root, path) in _IMAGE_FOLDERS for path in images):
         inside = {path for path in images if _belongs_with_images_folder(root, path)}
         left_out += [path for path in images if path not in inside]
         images = [path for path in images if path in inside]
     if not images:
-        raise InputError(f"{root} holds no images. These can be read: {' '.join(IMAGE_SUFFIXES)}.")
+        raise InputError(f"{root} holds no images. These can be read: {' '.join(suffixes)}.")
 
     predicted = {path for path in masks if provenance.is_prediction(path)}
     paired, unused = _pair(root, images, [path for path in masks if path not in predicted])
@@ -94,8 +94,8 @@ def _stem(path: Path) -> str:
     return fold(stem(path)).removesuffix(".ome")
 
 
-def _images_and_masks(root: Path, files: list[Path]) -> tuple[list[Path], list[Path]]:
-    pictures = [path for path in files if has_suffix(path, IMAGE_SUFFIXES)]
+def _images_and_masks(root: Path, files: list[Path], suffixes: tuple[str, ...]) -> tuple[list[Path], list[Path]]:
+    pictures = [path for path in files if has_suffix(path, suffixes)]
     stems = {(path.parent, _stem(path)) for path in pictures}
     images: list[Path] = []
     masks: list[Path] = []

@@ -9,7 +9,17 @@ from cytosemi.data.planes import NO_OPTIONS, ReadOptions, check_size
 from cytosemi.data.rasters import read_raster
 from cytosemi.errors import InputError
 
-__all__ = ["Picture", "ReadOptions", "as_pixels", "luminance", "read_image", "to_grey_pixels"]
+__all__ = [
+    "Picture",
+    "ReadOptions",
+    "as_pixels",
+    "luminance",
+    "pick_channels",
+    "read_image",
+    "to_grey_pixels",
+    "to_pixels",
+    "value_range",
+]
 
 _STRIP_ROWS = 256
 _OVERSHOOT = 0.05  # resampling leaves floats this far outside their range
@@ -28,7 +38,7 @@ def read_image(path: Path, options: ReadOptions = NO_OPTIONS) -> Picture:
     """Read an image upright. The result depends on this file alone; transparency is ignored."""
     raster = read_raster(Path(path), options)
     values = raster.values if raster.palette is None else raster.palette[raster.values[..., 0]]
-    pixels = _to_pixels(values, options, subject=str(path))
+    pixels = to_pixels(values, options, subject=str(path))
     is_grey = np.array_equal(pixels[0], pixels[1]) and np.array_equal(pixels[0], pixels[2])
     return Picture(pixels, is_grey, raster.mpp, raster.affine, raster.affine_unit)
 
@@ -45,7 +55,7 @@ def as_pixels(array: np.ndarray, options: ReadOptions = NO_OPTIONS) -> np.ndarra
         values = np.moveaxis(values, 0, -1)
     if values.shape[2] == 4 and not options.channels:
         values = values[..., :3]
-    return _to_pixels(values, options, subject)
+    return to_pixels(values, options, subject)
 
 
 def to_grey_pixels(pixels: np.ndarray) -> np.ndarray:
@@ -61,15 +71,18 @@ def luminance(pixels: np.ndarray) -> np.ndarray:
     return 0.299 * red + 0.587 * green + 0.114 * blue
 
 
-def _to_pixels(values: np.ndarray, options: ReadOptions, subject: str) -> np.ndarray:
+def to_pixels(
+    values: np.ndarray, options: ReadOptions, subject: str, levels: tuple[float, float] | None = None
+) -> np.ndarray:
+    """From (H, W, C) values. `levels` are those of black and white, if these values are only a part of an image."""
     try:
         check_size(*values.shape[:2])
         if values.dtype.kind not in "buif":
             raise InputError(f"holds {values.dtype} values. Convert it to integers or floats.")
-        values = _pick_channels(values, options.channels)
+        values = pick_channels(values, options.channels)
     except InputError as error:
         raise InputError(f"{subject} {error}") from None
-    black, white = _value_range(values)
+    black, white = levels or value_range(values)
     pixels = np.zeros((3, *values.shape[:2]), np.uint8)
     filled = pixels[:2] if values.shape[2] == 2 else pixels
     for top in range(0, len(values), _STRIP_ROWS):
@@ -80,7 +93,7 @@ def _to_pixels(values: np.ndarray, options: ReadOptions, subject: str) -> np.nda
     return pixels
 
 
-def _pick_channels(values: np.ndarray, channels: tuple[int, ...] | None) -> np.ndarray:
+def pick_channels(values: np.ndarray, channels: tuple[int, ...] | None) -> np.ndarray:
     count = values.shape[2]
     if count == 1 or (count == 3 and not channels):
         return values
@@ -92,7 +105,7 @@ def _pick_channels(values: np.ndarray, channels: tuple[int, ...] | None) -> np.n
     return values[..., list(channels)]
 
 
-def _value_range(values: np.ndarray) -> tuple[float, float]:
+def value_range(values: np.ndarray) -> tuple[float, float]:
     """The values that stand for black and white. Files rarely say how many of their 16 bits are in use."""
     if values.dtype == np.uint8:
         return 0, 255

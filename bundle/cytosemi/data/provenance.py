@@ -4,6 +4,13 @@ from pathlib import Path
 
 from cytosemi.outputs import Ledger
 
+ENHANCED_MARK = "Software", "cytosemi enhancer"  # a PNG text chunk, which stays with a copy of the file
+
+
+def is_enhanced(path: Path) -> bool:
+    with path.open("rb") as file:
+        return "\0".join(ENHANCED_MARK).encode() in file.read(512)
+
 
 class Provenance:
     """Looks files up in the ledgers of the folders above them. Each ledger is read once."""
@@ -19,7 +26,7 @@ class Provenance:
     def is_prediction(self, path: Path) -> bool:
         """Whether this is a predicted mask or table of labels that nobody has corrected."""
         return any(
-            (name.startswith("masks/") or name == "predictions.csv") and ledger.is_unedited(name)
+            (name.startswith(("masks/", "instances/")) or name == "predictions.csv") and ledger.is_unedited(name)
             for ledger, name in self._entries(path.resolve())
         )
 

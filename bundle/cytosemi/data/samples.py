@@ -13,6 +13,9 @@ from cytosemi.data.listing import IMAGE_SUFFIXES, SPLITS, UNLABELLED, Entry, Lis
 from cytosemi.data.manifest import MANIFEST_SUFFIXES, list_manifest
 from cytosemi.data.text import fold, list_some, usual_spellings
 from cytosemi.errors import InputError
+from cytosemi.outputs import Ledger
+
+COLLECTED_MANIFEST = "manifest.csv"  # stands for its folder, if `cytosemi collect` wrote it
 
 
 @dataclass(frozen=True)
@@ -33,14 +36,19 @@ class Sample:
         object.__setattr__(self, "group", self.group or self.name)
 
 
-def find_samples(dataset: Path, group_pattern: str | None = None) -> list[Sample]:
+def find_samples(
+    dataset: Path, group_pattern: str | None = None, suffixes: tuple[str, ...] = IMAGE_SUFFIXES, once: bool = False
+) -> list[Sample]:
     """List a folder, a manifest or one image, without opening any image.
 
     `group_pattern` is a regular expression sought in each file name. Its first bracket, or else the whole
-    match, is the group; it replaces a manifest's `group` column.
+    match, is the group; it replaces a manifest's `group` column. With `once`, only an image's first row counts.
     """
-    listing = _list(Path(dataset).expanduser())
+    listing = _list(Path(dataset).expanduser(), suffixes)
     entries, notes = listing.entries, tuple(listing.notes)
+    if once:
+        firsts = {entry.image: entry for entry in reversed(entries)}
+        entries = [entry for entry in entries if firsts[entry.image] is entry]
     labels = usual_spellings(entry.label for entry in entries if fold(entry.label) not in ("", *UNLABELLED))
     groups = [_match_group(entry, str(group_pattern)) if group_pattern else entry.group for entry in entries]
     group_spellings = usual_spellings(groups)
@@ -82,19 +90,21 @@ def select_split(samples: Sequence[Sample], split: str | None) -> list[Sample]:
     return selected
 
 
-def _list(dataset: Path) -> Listing:
+def _list(dataset: Path, suffixes: tuple[str, ...]) -> Listing:
+    if dataset.is_dir() and Ledger(dataset).lists(COLLECTED_MANIFEST):
+        return list_manifest(dataset.resolve() / COLLECTED_MANIFEST)
     if dataset.is_dir():
-        return list_folder(dataset.resolve())
+        return list_folder(dataset.resolve(), suffixes)
     if not dataset.exists():
         raise InputError(f"{dataset} does not exist. Give --dataset_dir a folder, a CSV manifest or an image.")
     path = dataset.parent.resolve() / dataset.name
     if has_suffix(path, MANIFEST_SUFFIXES):
         return list_manifest(path)
-    if has_suffix(path, IMAGE_SUFFIXES):
+    if has_suffix(path, suffixes):
         return Listing([Entry(path, path.name)])
     raise InputError(
         f"{dataset} is neither a manifest nor an image that can be read. Give --dataset_dir a folder, "
-        f"a table saved as CSV UTF-8, or one of {' '.join(IMAGE_SUFFIXES)}."
+        f"a table saved as CSV UTF-8, or one of {' '.join(suffixes)}."
     )
 
 

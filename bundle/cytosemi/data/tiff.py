@@ -4,6 +4,7 @@ import logging
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -22,12 +23,7 @@ _NOT_SCENES = ("thumbnail", "label", "macro", "overview")
 
 def read_tiff(path: Path, options: ReadOptions) -> Raster:
     with tifffile.TiffFile(path) as tiff:
-        first, *others = tiff.series
-        others = [series for series in others if not series.keyframe.is_reduced]
-        scenes = [first, *(series for series in others if series.name.lower() not in _NOT_SCENES)]
-        series = scenes[pick_plane(len(scenes), options)]
-        if len(scenes) > 1:
-            options = replace(options, plane=None)
+        series, options = pick_scene(tiff, options)
         page = series.keyframe
         check_size(page.imagelength, page.imagewidth, series.nbytes)
         if not all(page.databytecounts) and not page.is_tiled:
@@ -35,12 +31,26 @@ def read_tiff(path: Path, options: ReadOptions) -> Raster:
         # An (H, W, C) array saved without axis names looks like H planes that are C pixels wide.
         is_channels_last = series.axes == "QYX" and 2 * series.shape[2] < min(series.shape[:2])
         values = take_plane(series.asarray(), "YXC" if is_channels_last else series.axes, options)
-        raster = _interpret(orient(values, page.tags.valueof("Orientation", 1)), page)
-        raster.mpp = _scale(tiff, page)
+        raster = interpret(orient(values, page.tags.valueof("Orientation", 1)), page)
+        raster.mpp = tiff_scale(tiff, page)
         return raster
 
 
-def _interpret(values: np.ndarray, page: tifffile.TiffPage) -> Raster:
+def write_tiff(path: Path, pixels: np.ndarray, mpp: float | None, **layout: Any) -> None:
+    """Save (3, H, W) uint8 with its scale."""
+    scale: dict[str, Any] = {"resolution": (1e4 / mpp,) * 2, "resolutionunit": RESUNIT.CENTIMETER} if mpp else {}
+    tifffile.imwrite(path, np.moveaxis(pixels, 0, -1), photometric="rgb", metadata=None, **scale, **layout)
+
+
+def pick_scene(tiff: tifffile.TiffFile, options: ReadOptions) -> tuple[tifffile.TiffPageSeries, ReadOptions]:
+    """The series to read, and the options that are left to apply to it."""
+    first, *others = tiff.series
+    others = [series for series in others if not series.keyframe.is_reduced]
+    scenes = [first, *(series for series in others if series.name.lower() not in _NOT_SCENES)]
+    return scenes[pick_plane(len(scenes), options)], replace(options, plane=None) if len(scenes) > 1 else options
+
+
+def interpret(values: np.ndarray, page: tifffile.TiffPage) -> Raster:
     raster = Raster(values, is_lossy=page.compression in _JPEG)
     has_alpha = page.extrasamples in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,))
     if has_alpha and values.shape[2] == page.samplesperpixel:
@@ -70,7 +80,7 @@ def _inverted(values: np.ndarray, page: tifffile.TiffPage) -> np.ndarray:
     return ~values if values.dtype == bool else _white(values, page) - values
 
 
-def _scale(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> float | None:
+def tiff_scale(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> float | None:
     if tiff.is_ome and (pixels := ElementTree.fromstring(tiff.ome_metadata or "").find(".//{*}Pixels")) is not None:
         sizes = [float(pixels.get(f"PhysicalSize{axis}", 0)) for axis in "XY"]
         if all(sizes):

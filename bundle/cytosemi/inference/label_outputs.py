@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from cytosemi.data.manifest import csv_text
 from cytosemi.data.samples import Sample
+from cytosemi.data.tables import csv_text
 from cytosemi.inference.loading import ForgivingLoader
 from cytosemi.inference.output_handler import OutputHandler, ScoreHandler
 from cytosemi.reports.class_scores import class_figures, worst_mistakes

@@ -47,9 +47,19 @@ class Plan:
         darkest, brightest = level_range(pixels, self.grey)
         return (darkest + brightest) / 2, max(brightest - darkest, self.least_contrast) / 4
 
-    def working_pixels(self, pixels: np.ndarray, working_shape: Shape, window: Window) -> np.ndarray:
-        """A window, in working coordinates, of a (3, H, W) uint8 image brought to `working_shape`."""
-        part = resample(pixels, pixels.shape[1:], working_shape, window)
+    def working_pixels(
+        self,
+        pixels: np.ndarray,
+        working_shape: Shape,
+        window: Window,
+        shape: Shape | None = None,
+        origin: Shape = (0, 0),
+    ) -> np.ndarray:
+        """A window, in working coordinates, of a (3, H, W) uint8 image brought to `working_shape`.
+
+        If `pixels` are only a part of the image, `shape` is that of the whole, and `origin` their place in it.
+        """
+        part = resample(pixels, shape or pixels.shape[1:], working_shape, window, origin)
         return to_grey_pixels(part) if self.grey else part
 
 

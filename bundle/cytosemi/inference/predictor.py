@@ -29,8 +29,8 @@ class Classification:
 class Predictor:
     """What `cytosemi.load` returns."""
 
-    def __init__(self, model_dir: Path, options: dict[str, Any]) -> None:
-        model = open_model(model_dir)
+    def __init__(self, model_dir: Path | None, task: str | None, options: dict[str, Any]) -> None:
+        model = open_model(model_dir, task)
         parser = ConfigParser()
         parser.read_config(config_file("predict", model.task))
         parser.update({**options, "model_dir": model.folder})
@@ -39,12 +39,13 @@ class Predictor:
         refuse_wrong_values(parser)
         self.task, self.class_names = model.task, model.class_names
         self.network, self._inferer, self._read_options, self._scale_options = (
-            parser.get_parsed_content(name) for name in ("network", "inferer", "read_options", "scale_options")
+            parser.get_parsed_content(name)
+            for name in ("network", "evaluator::inferer", "read_options", "scale_options")
         )
         self._prepare_cell = parser.get_parsed_content("cell_preprocessing", default=None)
 
     def predict(self, image: AnyImage, mpp: float | None = None) -> np.ndarray | Classification:
-        """A segmenter's (H, W) uint8 class indices, or a classifier's `Classification`.
+        """A segmenter's (H, W) uint8 class indices, a classifier's `Classification`, or an enhancer's (H, W, 3) uint8.
 
         Args:
             image: A file, a Pillow image, or an (H, W), (H, W, C) or (C, H, W) array.
@@ -53,6 +54,8 @@ class Predictor:
         pixels, mpp = self._read(image, mpp)
         if self.task == "segment":
             return self._inferer(pixels, self.network, mpp=mpp)
+        if self.task == "enhance":
+            return np.moveaxis(self._inferer(pixels, self.network), 0, -1)
         cell = self._prepare_cell({"image": pixels, "mpp": mpp})
         (found,) = self._inferer(cell["canvas"][None], self.network, cell["size"][None])
         probabilities = dict(zip(self.class_names, found.tolist(), strict=True))

@@ -1,21 +1,28 @@
 """The `model/` folder: a JSON description and plain tensors, from which prediction needs nothing else."""
 
 import json
-from collections.abc import Mapping
+import math
+import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from pydoc import locate
 from typing import TYPE_CHECKING, Any
 
 from cytosemi.errors import InputError
+from cytosemi.jobs.configs import MODEL_DIR
 from cytosemi.outputs import OutputFolder
 
 if TYPE_CHECKING:
+    import torch
     from torch import nn
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 is the same, but has no enhancers
 MODEL_FILES = _WEIGHTS, _DESCRIPTION = "weights.safetensors", "model.json"
-_TASK_NAMES = {"segment": "a segmenter", "classify": "a classifier"}
+_TASK_NAMES = {"segment": "a segmenter", "classify": "a classifier", "enhance": "an enhancer"}
+_ENHANCER = "enhancer"
+SHIPPED = "shipped"  # in place of a folder
+_SHIPPED_FOLDERS = {"segment": MODEL_DIR / "nuclei", "classify": MODEL_DIR / "bethesda"}
 
 
 @dataclass(frozen=True)
@@ -33,10 +40,37 @@ class SavedModel:
 
     @property
     def files(self) -> list[Path]:
-        return [self.folder / name for name in MODEL_FILES]
+        return [*(self.folder / name for name in MODEL_FILES), *(self.enhancer.files if self.enhancer else [])]
+
+    @property
+    def enhancer(self) -> "SavedModel | None":
+        """The one that a segmenter was trained behind."""
+        return open_model(self.folder / _ENHANCER, "enhance") if self.description.get("is_enhanced") else None
+
+    @property
+    def option(self) -> str:
+        """What to type for this model."""
+        return SHIPPED if self.folder.resolve() == _SHIPPED_FOLDERS.get(self.task) else str(self.folder.resolve())
+
+    def scale(self, given: float | None, role: str) -> float:
+        """µm per pixel of the training images. The option `<role>_mpp` fills in where the model has none."""
+        recorded = self.description["plan"]["mpp"]
+        if not (recorded or given):
+            raise InputError(
+                f"The {role} in {self.folder} was trained without a scale, which screening needs. "
+                f"Give the µm per pixel of its training images as --{role}_mpp."
+            )
+        if recorded and given and not math.isclose(recorded, given, rel_tol=0.05):
+            raise InputError(f"The {role} records {recorded:g} µm per pixel, not {given:g}. Leave --{role}_mpp out.")
+        return recorded or given
+
+    def trained_network(self, device: "torch.device") -> "nn.Module":
+        from cytosemi.training.devices import place_network
+
+        return place_network(self.build_network(), device, self)
 
     def build_network(self) -> "nn.Module":
-        """The trained network, on the CPU and in evaluation mode."""
+        """The network in evaluation mode, without its weights."""
         import torch
 
         arguments = dict(self.description["network"])
@@ -47,7 +81,7 @@ class SavedModel:
             raise InputError(f"{self.folder} asks for '{name}', which is no network of cytosemi or MONAI.")
         if "pretrained" in arguments:
             arguments["pretrained"] = False
-        return self.load_weights(network_class(**arguments)).eval()
+        return network_class(**arguments).eval()
 
     def load_weights(self, network: "nn.Module") -> "nn.Module":
         from safetensors import SafetensorError
@@ -64,11 +98,17 @@ class SavedModel:
         return network
 
 
-def open_model(model_dir: Path | str | None, task: str | None = None) -> SavedModel:
-    """Read the description of the model in `model_dir`, which may also be the folder of the run that made it."""
-    if model_dir is None:
-        raise InputError("Give --model_dir: the model/ folder that training wrote.")
-    folder = Path(model_dir)
+def open_model(model_dir: Path | str | None, task: str | Sequence[str] | None = None) -> SavedModel:
+    """Read the description of the model in `model_dir`, which may also be the folder of the run that made it.
+
+    None, or `shipped` where no model has that name, is the shipped model of the task.
+    """
+    tasks = [task] if isinstance(task, str) else task or list(_TASK_NAMES)
+    folder = Path(model_dir or SHIPPED)
+    if means_shipped(model_dir):
+        if tasks[0] not in _SHIPPED_FOLDERS:
+            raise InputError("No enhancer is shipped: it learns from your own images. Give a trained one's folder.")
+        folder = _SHIPPED_FOLDERS[tasks[0]]
     if (folder / "model" / _DESCRIPTION).is_file():
         folder /= "model"
     try:
@@ -80,15 +120,41 @@ def open_model(model_dir: Path | str | None, task: str | None = None) -> SavedMo
         ) from error
     if version > FORMAT_VERSION:
         raise InputError(f"{folder} was saved by a newer cytosemi (format {version}). Upgrade to open it.")
-    if task is not None and found_task != task:
-        raise InputError(f"{folder} holds {_TASK_NAMES[found_task]}, but this job needs {_TASK_NAMES[task]}.")
+    if found_task not in tasks:
+        raise InputError(f"{folder} holds {_TASK_NAMES[found_task]}, but this job needs {_TASK_NAMES[tasks[0]]}.")
     return SavedModel(folder, description)
 
 
-def save_model(outputs: OutputFolder, network: "nn.Module", description: Mapping[str, Any]) -> None:
+def means_shipped(model_dir: Path | str | None) -> bool:
+    is_own = any((Path(SHIPPED) / inner / _DESCRIPTION).is_file() for inner in ("", "model"))
+    return model_dir is None or (str(model_dir) == SHIPPED and not is_own)
+
+
+def training_enhancer(enhancer_dir: Path | None, start: SavedModel | None) -> SavedModel | None:
+    """The enhancer given, or else that of the segmenter to train on from, whose network is used to it."""
+    return open_model(enhancer_dir, "enhance") if enhancer_dir else start and start.enhancer
+
+
+def paired_classifier(classifier_dir: Path | None, segmenter: SavedModel) -> SavedModel | None:
+    """A user's own segmenter may be for another specimen, whose cells must not get Bethesda classes unasked."""
+    if str(classifier_dir).lower() == "none" and classifier_dir is not None and not Path(classifier_dir).exists():
+        return None
+    if classifier_dir is None and segmenter.option != SHIPPED:
+        print("note: Nuclei are measured but not classified. For classes, give --classifier_dir.", file=sys.stderr)
+        return None
+    return open_model(classifier_dir, "classify")
+
+
+def save_model(
+    outputs: OutputFolder, network: "nn.Module", description: Mapping[str, Any], enhancer: SavedModel | None = None
+) -> None:
     """Write `model/`. The description goes last, so a folder that has one is whole."""
     from safetensors.torch import save
 
+    if enhancer:
+        for path in enhancer.files:
+            outputs.write_bytes(f"model/{_ENHANCER}/{path.name}", path.read_bytes())
+        description = {**description, "is_enhanced": True}
     weights = {name: tensor.detach().cpu().contiguous() for name, tensor in network.state_dict().items()}
     outputs.write_bytes(f"model/{_WEIGHTS}", save(weights))
     text = json.dumps({"format_version": FORMAT_VERSION, **description}, indent=1, ensure_ascii=False)

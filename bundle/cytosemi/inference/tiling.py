@@ -17,7 +17,7 @@ from cytosemi.tiles import Window, cut_tiles, whole, widen
 from cytosemi.training.devices import AutocastInferer
 
 _GRID = 32
-_NETWORK_REACH = 64
+NETWORK_REACH = 64
 
 
 class TiledInferer(Inferer):
@@ -62,7 +62,7 @@ class TiledInferer(Inferer):
         window = window or whole(shape)
         working_shape = self.plan.working_shape(shape, mpp)
         rows, columns = (
-            widen(slice(span.start * after // before, span.stop * after // before), _NETWORK_REACH, after, _GRID)
+            widen(slice(span.start * after // before, span.stop * after // before), NETWORK_REACH, after, _GRID)
             for span, before, after in zip(window, shape, working_shape, strict=True)
         )
         working = self.plan.working_pixels(pixels, working_shape, (rows, columns))
@@ -74,7 +74,7 @@ class TiledInferer(Inferer):
         """(C, h, w) class probabilities of (3, h, w) uint8 pixels that are at the working scale already."""
         device, (offset, divisor) = next(network.parameters()).device, levels
         result = np.empty(0)
-        for core, window, inner in cut_tiles(pixels.shape[1:], self.tile_size, _NETWORK_REACH, _GRID):
+        for core, window, inner in cut_tiles(pixels.shape[1:], self.tile_size, NETWORK_REACH, _GRID):
             tile = (torch.tensor(pixels[None, :, *window], device=device) - offset) / divisor
             found = AutocastInferer()(tile, network)[0].contiguous().softmax(0)[:, *inner].cpu().numpy()
             if not result.size:

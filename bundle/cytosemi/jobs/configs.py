@@ -8,16 +8,30 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from monai.bundle import ConfigParser
 
-_PACKAGE = Path(__file__).parents[1]
-# A wheel carries the configs inside the package; a checkout has them at its root.
-CONFIG_DIR = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parents[1] / "configs"
-_NOT_SETTINGS = ("_meta_", "help", "bundle_root", "dataset_dir", "output_dir", "init_from", "device", "tracking_uri")
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries the configs and models inside the package; a checkout has them at its root.
+_ROOT = _PACKAGE if (_PACKAGE / "configs").is_dir() else _PACKAGE.parents[1]
+CONFIG_DIR, MODEL_DIR = _ROOT / "configs", _ROOT / "models"
+_NOT_SETTINGS: tuple[str, ...] = (
+    "_meta_",
+    "help",
+    "bundle_root",
+    "dataset_dir",
+    "output_dir",
+    "init_from",
+    "device",
+    "tracking_uri",
+)
+_NOT_SETTINGS += ("enhancer_dir",)
 _CONFIG_STEMS = {"train": "train", "predict": "inference", "evaluate": "evaluate"}
 
 
 def config_file(command: str, task: str) -> str:
     """The config behind a `cytosemi` command."""
-    return str(CONFIG_DIR / f"{_CONFIG_STEMS[command]}{'_classifier' if task == 'classify' else ''}.json")
+    if command == "screen":
+        return str(CONFIG_DIR / "screen.json")
+    ending = "_classifier" if task == "classify" else "_enhancer" if (command, task) == ("train", "enhance") else ""
+    return str(CONFIG_DIR / f"{_CONFIG_STEMS[command]}{ending}.json")
 
 
 def read_config(name: str) -> dict[str, Any]:

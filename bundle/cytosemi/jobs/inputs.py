@@ -23,7 +23,12 @@ def list_samples(
     if dataset_dir is None:
         dataset_dir = demo_manifest(Path(output_dir) / f"demo_{task}", task)
         print(f"No --dataset_dir was given, so this runs on generated images: {dataset_dir}")
-    samples = select_split(find_samples(Path(dataset_dir), group_pattern), split)
+    if task == "screen":
+        from cytosemi.slides.opening import find_slides
+
+        samples = select_split(find_slides(Path(dataset_dir)), split)
+    else:
+        samples = select_split(find_samples(Path(dataset_dir), group_pattern), split)
     for note in samples[0].listing_notes:
         print(f"note: {note}", file=sys.stderr)
     kept = [sample for sample in samples if target is None or getattr(sample, target) is not None]

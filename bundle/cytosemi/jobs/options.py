@@ -3,6 +3,7 @@
 import difflib
 import inspect
 import json
+import os
 import re
 from collections import UserString
 from collections.abc import Iterable, Sequence
@@ -18,9 +19,20 @@ from cytosemi.jobs.configs import read_config
 if TYPE_CHECKING:
     from monai.bundle import ConfigParser
 
-PATH_OPTIONS = ("dataset_dir", "output_dir", "model_dir", "init_from")
-TEXT_OPTIONS = ("split", "group_pattern", "tracking_uri")
+PATH_OPTIONS = (
+    "dataset_dir",
+    "output_dir",
+    "model_dir",
+    "init_from",
+    "segmenter_dir",
+    "classifier_dir",
+    "enhancer_dir",
+)
+TEXT_OPTIONS = ("split", "group_pattern", "tracking_uri", "normal_classes", "ignored_classes", "reference_class")
 _JSON_WORDS = {"true": True, "false": False, "null": None}  # Fire leaves these as text, and the text "false" is true
+_POSITIVE = ("minutes", "mpp", "segmenter_mpp", "classifier_mpp")
+_COUNTS = ("seed", "min_cells", "most_unlabelled")
+_SWITCHES = ("force_mpp", "ploidy", "instances")
 _ADDED_BY_MONAI = {"_meta_", "imports", "finalize"}
 
 
@@ -83,21 +95,28 @@ def restore_text(parser: "ConfigParser", typed: dict[str, str]) -> None:
     # A path from a config file or from Python has been through MONAI already.
     given = {name: config[name].replace("::", "#") for name in PATH_OPTIONS if isinstance(config.get(name), str)}
     for name, text in (given | typed).items():
-        is_config_syntax = text.startswith(("@", "$")) and not Path(text).exists()
+        is_config_syntax = text.startswith(("@", "$")) and not os.path.lexists(text)
         needs_care = name in (*PATH_OPTIONS, *TEXT_OPTIONS, "classes") or text in _JSON_WORDS
         if needs_care and name in parser and not is_config_syntax:
             parser[name] = read_value(name, text)
 
 
 def refuse_wrong_values(parser: "ConfigParser") -> None:
-    """Check the numbers that users set most, before any work is done."""
-    for name, kind, wanted in (
-        ("minutes", int | float, "a number above 0"),
-        ("mpp", int | float, "a number above 0, in µm per pixel"),
-        ("seed", int, "a whole number, 0 or more"),
-    ):
+    """Check the numbers and switches that users set most, before any work is done."""
+    for name in (*_POSITIVE, *_COUNTS, *_SWITCHES):
         if name in parser.get():
-            value = parser.get_parsed_content(name)
-            is_number = isinstance(value, kind) and not isinstance(value, bool)
-            if not (is_number and (value > 0 or (name, value) == ("seed", 0))) and (name, value) != ("mpp", None):
-                raise InputError(f"--{name} must be {wanted}, not {value!r}.")
+            refuse_wrong_value(name, parser.get_parsed_content(name))
+
+
+def refuse_wrong_value(name: str, value: Any) -> None:
+    if value is None and name not in ("minutes", "seed"):
+        return
+    if name in _SWITCHES:
+        is_right, wanted = value in (True, False), "true or false"
+    elif name in _COUNTS:
+        is_right, wanted = type(value) is int and value >= 0, "a whole number, 0 or more"
+    else:
+        is_right = type(value) in (int, float) and value > 0
+        wanted = "a number above 0" + (", in µm per pixel" if name.endswith("mpp") else "")
+    if not is_right:
+        raise InputError(f"--{name} must be {wanted}, not {value!r}.")

@@ -34,6 +34,16 @@ def ranking_chart(scores: Sequence[float], reliable: Sequence[int]) -> str:
     return _uri(figure)
 
 
+def dna_histogram(indices: np.ndarray, threshold: float) -> str:
+    """On a logarithmic scale, as a few cells matter. The last bar holds all that lie beyond it."""
+    figure = Figure(figsize=(10, 2.8), layout="constrained")
+    axes, edges = figure.subplots(), np.linspace(0, 6, 121)
+    axes.hist(indices.clip(max=edges[-1]), edges.tolist(), log=True)
+    axes.axvline(threshold, color="#b3261e")
+    axes.set(xlabel="DNA index", ylabel="nuclei", ylim=(0.5, None))
+    return _uri(figure)
+
+
 def _uri(figure: Figure) -> str:
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)

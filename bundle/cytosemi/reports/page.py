@@ -22,6 +22,7 @@ def render_page(template_name: str, **context: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters["percent"] = _percent
+    environment.filters["area"] = lambda value: f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
     environment.globals["class_colour"] = class_colour
     return environment.get_template(template_name).render(**context)
 
@@ -31,13 +32,14 @@ def class_colour(index: int) -> str:
     return _COLOURS[1 + (index - 1) % (len(_COLOURS) - 1)] if index else _COLOURS[0]
 
 
-def image_uri(pixels: np.ndarray, longest_side: int = 320) -> str:
-    """A (3, H, W) uint8 picture as a JPEG data URI, shrunk to fit `longest_side`."""
+def image_uri(pixels: np.ndarray, longest_side: int = 320, lossless: bool = False) -> str:
+    """A (3, H, W) uint8 picture as a data URI, shrunk to fit `longest_side`."""
     picture = Image.fromarray(np.moveaxis(pixels, 0, -1))
     picture.thumbnail((longest_side, longest_side))
     buffer = io.BytesIO()
-    picture.save(buffer, "JPEG", quality=85, subsampling=0)
-    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()
+    kind = "png" if lossless else "jpeg"
+    picture.save(buffer, kind, quality=85, subsampling=0)
+    return f"data:image/{kind};base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
 def overlay(pixels: np.ndarray, mask: np.ndarray, longest_side: int = 320) -> np.ndarray:

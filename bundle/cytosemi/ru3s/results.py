@@ -47,7 +47,7 @@ class ResultsHandler:
             "crf": self.validation.crf,
             "mask_scheme": self.data.scheme.to_dict(),
         }
-        save_model(self.run.outputs, self.stages.teacher, description)
+        save_model(self.run.outputs, self.stages.teacher, description, self.data.training_set.enhancer)
         suggested = [image.sample for image in self._suggest()]
         write_label_next(self.run, self.data.training_set, suggested)
         self.run.outputs.write_text("report.html", self._page([sample.name for sample in suggested]))

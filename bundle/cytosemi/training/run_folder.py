@@ -10,10 +10,10 @@ from cytosemi.errors import InputError
 from cytosemi.inference.saved_model import MODEL_FILES
 from cytosemi.outputs import OutputFolder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CHECKPOINT = "checkpoint.pt"
 _RECORD = "run.json"
-_RESULTS = [*(f"model/{name}" for name in MODEL_FILES), "report.html", "label_next.csv"]
+_RESULTS = [*(f"model/{name}" for name in MODEL_FILES), "report.html"]
 
 
 class RunFolder:
@@ -23,11 +23,15 @@ class RunFolder:
         output_dir: The folder.
         settings: The whole config, flattened.
         inputs: Digests of what the run reads, by name.
+        suggests_labels: Whether `label_next.csv` is among its results.
     """
 
-    def __init__(self, output_dir: Path, settings: Mapping[str, Any], inputs: Mapping[str, str]) -> None:
+    def __init__(
+        self, output_dir: Path, settings: Mapping[str, Any], inputs: Mapping[str, str], suggests_labels: bool = True
+    ) -> None:
         self.outputs = OutputFolder(Path(output_dir))
         self.root = self.outputs.root
+        self._results = [*_RESULTS, *(["label_next.csv"] if suggests_labels else [])]
         fresh = {"format_version": FORMAT_VERSION, "settings": settings, "inputs": inputs, "finished": False}
         self.record: dict[str, Any] = json.loads(json.dumps(fresh, default=str))
         self.outputs.open()
@@ -49,29 +53,37 @@ class RunFolder:
         if (self.root / _RECORD).exists():
             earlier = json.loads((self.root / _RECORD).read_text(encoding="utf-8"))
             self._refuse_changes(earlier)
-            if earlier["finished"] and all((self.root / name).exists() for name in _RESULTS):
+            if earlier["finished"] and all((self.root / name).exists() for name in self._results):
                 print(f"The run in {self.root} is already finished. Its model is {self.root / 'model'}.")
                 raise SystemExit(0)
             self.record = earlier
-        self.outputs.claim([CHECKPOINT, *_RESULTS])
+        self.outputs.claim([CHECKPOINT, *self._results])
 
     def _refuse_changes(self, earlier: Mapping[str, Any]) -> None:
         if earlier["format_version"] > FORMAT_VERSION:
             raise InputError(f"The run in {self.root} was made by a newer cytosemi. Upgrade to go on with it.")
         before, now = earlier["settings"], self.record["settings"]
-        changes = [
-            f"{name} was {before.get(name)}, is now {now.get(name)}"
-            for name in sorted({*before, *now})
-            if before.get(name) != now.get(name)
-        ]
+        changed = [name for name in sorted({*before, *now}) if before.get(name) != now.get(name)]
+        if earlier["format_version"] < FORMAT_VERSION:
+            changed = [name for name in changed if _is_users_change(name, before, now)]
+        changes = [f"{name} was {before.get(name)}, is now {now.get(name)}" for name in changed]
         changes += [
-            f"the {name} changed" for name, value in self.record["inputs"].items() if earlier["inputs"][name] != value
+            f"the {name} changed"
+            for name, value in self.record["inputs"].items()
+            if earlier["inputs"].get(name) != value
         ]
         if changes:
             raise InputError(
                 f"{self.root} holds another run: {'; '.join(changes[:5])}. Nothing was overwritten. "
                 "Give another --output_dir, or the earlier data and settings."
             )
+
+
+def _is_users_change(name: str, before: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
+    """Between formats, the configs' wiring differs and components gain arguments. New options are off by default."""
+    if name not in before or name not in now:
+        return "#" not in name
+    return not any(str(settings[name]).startswith(("@", "$")) for settings in (before, now))
 
 
 def digest(parts: Sequence[object]) -> str:

@@ -1,7 +1,7 @@
 """The checked rows that a run learns from."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 from typing import Any
 
@@ -23,6 +23,7 @@ class TrainingSet:
     check: DataCheck
     mpp: dict[Sample, float | None]
     fingerprints: dict[str, str]
+    enhancer: SavedModel | None = None
 
     @property
     def typical_mpp(self) -> float | None:
@@ -42,10 +43,13 @@ def open_training_set(
     start: SavedModel | None = None,
     classes: Any = None,
     annotation: str | None = None,
+    enhancer: SavedModel | None = None,
 ) -> TrainingSet:
     """Check the data, refusing it with all of its problems at once. `start` is the model to train on from."""
+    if task == "enhance":
+        samples = [replace(sample, mask=None, label=None) for sample in samples]
     known = MaskScheme.from_dict(start.description["mask_scheme"]) if start and task == "segment" else None
-    check = check_dataset(samples, task, classes, annotation, read_options, known)
+    check = check_dataset(samples, task, classes, annotation, read_options, known, least_classes=1 if start else 2)
     check.raise_problems()
     for note in check.notes[len(samples[0].listing_notes) :]:  # those of the listing were shown with it
         print(f"note: {note}", file=sys.stderr)
@@ -56,4 +60,6 @@ def open_training_set(
         "training data": digest([field for row in rows for field in row]),
         "model to start from": digest(start.files if start else []),
     }
-    return TrainingSet(samples, usable, check, mpp, fingerprints)
+    if enhancer:
+        fingerprints["enhancer"] = digest(enhancer.files)
+    return TrainingSet(samples, usable, check, mpp, fingerprints, enhancer)

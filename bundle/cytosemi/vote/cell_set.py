@@ -55,7 +55,7 @@ class CellSet:
         keep_size: bool = True,
         start: SavedModel | None = None,
     ) -> None:
-        self.training_set = training_set
+        self.training_set, self.start = training_set, start
         unlabelled = [row for row in training_set.samples if row.label is None and row.split == "train"]
         chosen = np.sort(np.random.default_rng(seed).permutation(len(unlabelled))[: math.ceil(pool_size)])
         self.samples = [row for row in training_set.samples if row.label is not None]

@@ -8,6 +8,7 @@ import torch
 from monai.inferers import Inferer
 from torch import nn
 
+from cytosemi.inference.saved_model import SavedModel
 from cytosemi.training.devices import AutocastInferer
 from cytosemi.vote.calibration import member_probabilities
 from cytosemi.vote.filters import fuse
@@ -28,6 +29,11 @@ class VoteInferer(Inferer):
 
     def __init__(self, views: Views, weights: Sequence[float], temperature: float, turns: int = 1) -> None:
         self.views, self.weights, self.temperature, self.turns = views, np.array(weights), temperature, turns
+
+    @classmethod
+    def of(cls, model: SavedModel, turns: int = 1) -> "VoteInferer":
+        saved = model.description
+        return cls(Views(**saved["plan"]["views"]), saved["weights"], saved["temperature"], turns)
 
     def __call__(self, inputs: Any, network: Any, sizes: Any) -> np.ndarray:  # type: ignore[override]
         logits = member_logits(network, self.views, inputs, sizes, self.turns)

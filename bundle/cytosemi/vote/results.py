@@ -11,6 +11,7 @@ from cytosemi.inference.saved_model import save_model
 from cytosemi.reports.charts import curves_by_stage
 from cytosemi.reports.class_scores import class_figures, worst_mistakes
 from cytosemi.reports.page import image_uri, render_page
+from cytosemi.screening.classes import ClassRoles
 from cytosemi.training.history import History
 from cytosemi.training.label_next import write_label_next
 from cytosemi.training.run_folder import RunFolder
@@ -28,9 +29,12 @@ _SHOWN = 24
 class ResultsHandler:
     """Write `model/`, `label_next.csv` and `report.html` when training ends."""
 
-    def __init__(self, run: RunFolder, rounds: RoundHandler, history: History, network_config: dict[str, Any]) -> None:
+    def __init__(
+        self, run: RunFolder, rounds: RoundHandler, roles: ClassRoles, history: History, network_config: dict[str, Any]
+    ) -> None:
         self.run, self.rounds, self.history, self.network_config = run, rounds, history, network_config
         self.cells, self.validation = rounds.cells, rounds.validation
+        self.roles = roles
 
     def attach(self, engine: Engine) -> None:
         engine.add_event_handler(Events.COMPLETED, self._write)
@@ -39,6 +43,7 @@ class ResultsHandler:
         description = {
             "task": "classify",
             "class_names": self.cells.class_names,
+            "roles": asdict(self.roles),
             "network": self.network_config,
             "plan": asdict(self.cells.plan),
             "quality": asdict(self.cells.screening.limits),

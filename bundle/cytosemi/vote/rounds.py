@@ -30,6 +30,8 @@ def plan_rounds(round_epochs: list[int], refit_epochs: int, cells: CellSet, step
 class RoundHandler:
     """Before each round but the first, vote on the pool; before every round, balance the classes.
 
+    A model that training starts from votes before the first too, or it would forget the classes that the labels lack.
+
     Args:
         cells: The cells.
         batches: Told which cells each epoch shows.
@@ -98,7 +100,7 @@ class RoundHandler:
             if self._is_last_round and stage != REFIT:
                 engine.terminate()
                 return
-            if epoch > 1 and len(self.cells.pool) and not self._is_last_round:
+            if (epoch > 1 or self.cells.start) and len(self.cells.pool) and not self._is_last_round:
                 self._vote(is_last=stage == self.schedule.stages[-1])
                 self._prune(true_cells, generator)
             self._record(stage, true_cells)
@@ -111,9 +113,9 @@ class RoundHandler:
             return
         temperature = self.validation.temperature if self.calibrated else 1.0
         probabilities = member_probabilities(self.validation.logits(voters), temperature)
-        if self.calibrated:
+        if self.calibrated and not self.cells.start:  # corrections are no fair sample of the classes
             probabilities = align_to_class_mix(probabilities, weights, self.cells.class_counts)
-        threshold = filters.falling_threshold(len(self.records) - 1, self.first_threshold)
+        threshold = filters.falling_threshold(len(self.records) - (0 if self.cells.start else 1), self.first_threshold)
         self.voted[voters] = filters.vote(probabilities, weights, threshold, self.upper_threshold)
         self.probabilities[voters] = filters.fuse(probabilities, weights)
 

@@ -24,6 +24,8 @@ class ValidationHandler:
         self.cells, self.schedule, self.teacher = cells, schedule, average.network
         member_count = len(self.teacher.get_submodule("members"))  # type: ignore[arg-type]
         self.weights, self.temperature = [1 / member_count] * member_count, 1.0
+        if cells.start:
+            self.weights, self.temperature = cells.start.description["weights"], cells.start.description["temperature"]
         self.member_accuracies: list[float] = []
         self.probabilities: list[list[float]] = []
 

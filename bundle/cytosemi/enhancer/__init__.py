@@ -1,0 +1,1 @@
+"""The GAN that restores blurred and noisy images."""

@@ -1,0 +1,1 @@
+"""From a slide to measured, classified and ranked cells."""

@@ -1,0 +1,145 @@
+"""Finding the nuclei in one tile of a slide."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import shapely
+import torch
+from scipy import ndimage
+from skimage.measure import find_contours
+from skimage.segmentation import watershed
+from torch import nn
+
+from cytosemi.crf.settings import CrfSettings
+from cytosemi.data.text import fold
+from cytosemi.enhancer.plan import prediction_plan
+from cytosemi.errors import InputError
+from cytosemi.inference.plan import Plan, saved_plan
+from cytosemi.inference.saved_model import SavedModel
+from cytosemi.inference.tiling import NETWORK_REACH, TiledInferer
+from cytosemi.screening.instances import split_nuclei
+
+_LEAST_AREA_SHARE = 0.06  # of the typical nucleus
+_CELL_REACH = 5  # nucleus diameters, within which cytoplasm belongs to a nucleus
+
+
+@dataclass(frozen=True)
+class Nuclei:
+    """In a tile's pixels, with (0, 0) at the first one's corner. The last two are None without cytoplasm."""
+
+    outlines: np.ndarray  # Shapely polygons in (x, y)
+    confidence: np.ndarray
+    cytoplasm_area: np.ndarray | None = None
+    cell_boxes: np.ndarray | None = None  # (N, 4): left, top, right, bottom
+
+    def __getitem__(self, chosen: np.ndarray) -> "Nuclei":
+        return Nuclei(**{name: None if part is None else part[chosen] for name, part in vars(self).items()})
+
+
+def nucleus_class(class_names: list[str]) -> int:
+    """A lone foreground class is the nucleus; among several, it is the one so named."""
+    index = 1 if len(class_names) == 2 else _class_named(class_names, "nucleus", "nuclei")
+    if index is None:
+        raise InputError(
+            f"The segmenter's classes are {', '.join(class_names)}, and none is named nucleus. "
+            "Train it with --classes, as in 1=cytoplasm,2=nucleus."
+        )
+    return index
+
+
+def least_nucleus_area(diameter: float) -> float:
+    return _LEAST_AREA_SHARE * math.pi * diameter**2 / 4
+
+
+def scaled_plan(model: SavedModel, mpp: float | None, device: torch.device) -> Plan:
+    """The segmenter's plan, with the scale that screening needs."""
+    return prediction_plan(model, device, mpp=model.scale(mpp, "segmenter"), whole_up_to=0)
+
+
+def working_crf(model: SavedModel) -> CrfSettings | None:
+    """The fitted CRF, for the working scale in place of that of the training images."""
+    if not model.description["crf"]:
+        return None
+    fitted, scale = CrfSettings(**model.description["crf"]), saved_plan(model).scale
+    return replace(fitted, gaussian_sigma=fitted.gaussian_sigma * scale, bilateral_sigma=fitted.bilateral_sigma * scale)
+
+
+class NucleusFinder:
+    """From a tile's working pixels to single nuclei.
+
+    Args:
+        network: The segmenter.
+        inferer: Runs it, by the segmenter's plan.
+        class_names: The segmenter's.
+        postprocessing: Applied to `pred` (probabilities), with `image` and `origin` beside it.
+        least_probability: A spot that reaches only this is still a nucleus: a missed cell costs more than a false one.
+    """
+
+    def __init__(
+        self,
+        network: nn.Module,
+        inferer: TiledInferer,
+        class_names: list[str],
+        postprocessing: Callable | None = None,
+        least_probability: float = 0.5,
+    ) -> None:
+        self.network, self.inferer, self.plan = network, inferer, inferer.plan
+        self.postprocessing, self.least_probability = postprocessing, least_probability
+        self.nucleus = nucleus_class(class_names)
+        self.cytoplasm = _class_named(class_names, "cytoplasm", "cell") if len(class_names) > 2 else None
+        self.diameter = self.plan.object_diameter * self.plan.scale
+        self.nucleus_um = self.plan.object_diameter * (self.plan.mpp or 1)
+
+    @property
+    def reach(self) -> int:
+        """The margin, in working pixels, that a tile needs for the cells centred in its core."""
+        return max(NETWORK_REACH, round(self.diameter * (3 if self.cytoplasm is None else 1.5 * _CELL_REACH)))
+
+    def __call__(
+        self, view: np.ndarray, pixels: np.ndarray, levels: tuple[float, float], origin: tuple[int, int]
+    ) -> Nuclei:
+        """`view` is what the plan makes of `pixels` for the network."""
+        data: dict[str, Any] = {"pred": self.inferer.working_probabilities(view, levels, self.network)}
+        if self.postprocessing is not None:
+            data = self.postprocessing({**data, "image": pixels, "origin": origin})
+        probability = data["pred"][self.nucleus]
+        ids = split_nuclei(self._mask(probability), least_nucleus_area(self.diameter), probability)
+        traced = [_trace(ids, probability, index, box) for index, box in enumerate(ndimage.find_objects(ids), 1)]
+        nuclei = Nuclei(np.array([each[0] for each in traced], object), np.array([each[1] for each in traced]))
+        if self.cytoplasm is None:
+            return nuclei
+        return self._with_cytoplasm(nuclei, ids, data["pred"][self.cytoplasm] + probability > 0.5)
+
+    def _mask(self, probability: np.ndarray) -> np.ndarray:
+        sure = probability > 0.5
+        spots, count = ndimage.label(probability > self.least_probability)
+        is_faint = np.arange(count + 1) > 0
+        is_faint[spots[sure]] = False
+        return sure | is_faint[spots]
+
+    def _with_cytoplasm(self, nuclei: Nuclei, ids: np.ndarray, in_cell: np.ndarray) -> Nuclei:
+        """Cytoplasm goes to the nearest nucleus that it touches."""
+        distance = ndimage.distance_transform_edt(ids == 0)
+        cells = watershed(distance, ids, mask=(in_cell | (ids > 0)) & (distance < _CELL_REACH * self.diameter))
+        areas = np.bincount(cells[ids == 0], minlength=len(nuclei.outlines) + 1)[1:]
+        boxes = [(x.start, y.start, x.stop, y.stop) for y, x in ndimage.find_objects(cells)]
+        return replace(nuclei, cytoplasm_area=areas, cell_boxes=np.array(boxes, float).reshape(-1, 4))
+
+
+def _class_named(class_names: list[str], *wanted: str) -> int | None:
+    return next((index for index, name in enumerate(class_names) if fold(name) in wanted), None)
+
+
+def _trace(ids: np.ndarray, probability: np.ndarray, index: int, box: tuple[slice, slice]) -> tuple[Any, float]:
+    """A nucleus's outline, between pixels where the probability passes a half, and its greatest probability."""
+    top, left = max(0, box[0].start - 1), max(0, box[1].start - 1)
+    window = slice(top, box[0].stop + 1), slice(left, box[1].stop + 1)
+    owners, near = ids[window], probability[window]
+    field = np.zeros((owners.shape[0] + 2, owners.shape[1] + 2))
+    inside = owners == index
+    field[1:-1, 1:-1] = np.where(inside, np.maximum(near, 0.55), np.minimum(near, 0.45) * (owners == 0))
+    corners = max(find_contours(field, 0.5, fully_connected="high"), key=len)
+    return shapely.polygons(corners[:, ::-1] + (left - 0.5, top - 0.5)), float(near[inside].max())
