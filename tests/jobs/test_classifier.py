@@ -1,4 +1,3 @@
-import csv
 import json
 import shutil
 import subprocess
@@ -28,11 +27,6 @@ def run(tmp_path_factory, bundle_command, options):
     return folder
 
 
-def read_table(path):
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
-
-
 def write_folders(root, counts):
     """One folder a name, with that many cells of alternating kinds."""
     generator = np.random.default_rng(0)
@@ -53,7 +47,7 @@ def test_configs_have_the_properties_that_monai_asks_for(job, run, tmp_path):
     assert workflow.check_properties() == []
 
 
-def test_every_interface_gives_the_same_probabilities(run, cells, bundle_command, cytosemi, tmp_path):
+def test_every_interface_gives_the_same_probabilities(run, cells, bundle_command, cytosemi, read_table, tmp_path):
     options = ["--dataset_dir", cells, "--model_dir", run / "model", "--split", "test", "--output_dir"]
     subprocess.run(bundle_command("inference", "inference_classifier.json", *options, tmp_path / "bundle"), check=True)
     assert cytosemi("predict", *options, tmp_path)[0] == cytosemi("evaluate", *options, tmp_path)[0] == 0
@@ -71,7 +65,7 @@ def test_every_interface_gives_the_same_probabilities(run, cells, bundle_command
     assert accuracy > 0.85
 
 
-def test_the_run_leaves_a_report_and_suggestions(run, cells):
+def test_the_run_leaves_a_report_and_suggestions(run, cells, read_table):
     page = (run / "report.html").read_text(encoding="utf-8")
     for part in ("Confusion matrix", "macro precision", "Left in the pool", "Pruned cells", "Dropped cells"):
         assert part in page
@@ -110,7 +104,7 @@ def test_the_paper_preset_runs_two_rounds_with_five_networks(cytosemi, tmp_path)
     [{"01": 4, "2": 4}, {"正常": 5, "异常": 1, "unlabeled": 3}, {"=1+1": 1, "NA": 1, "unlabeled": 2}],
     ids=["numbers, and no unlabelled cell", "not English, and a single label", "nothing to validate on"],
 )
-def test_two_classes_in_awkward_folders(cytosemi, tmp_path, counts):
+def test_two_classes_in_awkward_folders(cytosemi, read_table, tmp_path, counts):
     data, common = write_folders(tmp_path / "data", counts), ["--output_dir", tmp_path / "run", "--dataset_dir"]
     status, output = cytosemi("train", *common, data, *BRIEF)
     assert status == 0, output
@@ -133,7 +127,7 @@ def test_labels_match_a_models_classes_whatever_their_case_and_spaces(run, cells
     assert status == 1 and "The model has no class debris" in output
 
 
-def test_a_blurred_cell_is_dropped_from_training_but_only_flagged_in_prediction(cells, cytosemi, tmp_path):
+def test_a_blurred_cell_is_dropped_from_training_but_only_flagged_in_prediction(cells, cytosemi, read_table, tmp_path):
     data = shutil.copytree(cells.parent, tmp_path / "data")
     blurred = data / "images/cell_0010.png"
     Image.open(blurred).filter(ImageFilter.GaussianBlur(6)).save(blurred)

@@ -26,8 +26,10 @@ _IMAGE_FOLDERS = ("images", "image", "imgs", "img")
 _MASK_FOLDERS = ("masks", "mask", "labels", "annotations", "gt", "ground_truth", "groundtruth")
 _MASK_ENDING = re.compile(r"([-_.](masks?|labels?|seg|segmentation|gt|annotations?)|-d)$")
 _IMAGE_ENDING = re.compile(r"[-_](image|img)$")
-_UNREAD_IMAGE_SUFFIXES = (".czi", ".nd2", ".lif", ".dcm", ".ndpi", ".mrxs", ".vsi", ".heic", ".jp2")
-_UNREAD_IMAGE_SUFFIXES += (".isyntax", ".kfb", ".sdpc", ".scn", ".bif")
+_UNREAD_IMAGE_SUFFIXES = (
+    *(".czi", ".nd2", ".lif", ".heic", ".jp2"),
+    *(".dcm", ".ndpi", ".mrxs", ".vsi", ".isyntax", ".kfb", ".sdpc", ".scn", ".bif"),
+)
 
 
 def list_folder(root: Path, suffixes: tuple[str, ...]) -> Listing:

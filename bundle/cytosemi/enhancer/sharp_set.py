@@ -66,7 +66,7 @@ class CropBatches(SeededBatches):
                 np.array(image.shape[1:]) - side + 1, size=(_CANDIDATES if place % 2 else 1, 2)
             )
             crop = busiest([image[:, top : top + side, left : left + side] for top, left in corners])
-            crops.append(np.rot90(crop[:, :: generator.choice((-1, 1))], generator.integers(4), (1, 2)))
+            crops.append(np.rot90(crop[:, :: generator.choice((-1, 1))], int(generator.integers(4)), (1, 2)))
         return {"sharp": np.stack(crops)}
 
 

@@ -62,7 +62,7 @@ class SavedModel:
             )
         if recorded and given and not math.isclose(recorded, given, rel_tol=0.05):
             raise InputError(f"The {role} records {recorded:g} µm per pixel, not {given:g}. Leave --{role}_mpp out.")
-        return recorded or given
+        return float(recorded or given or 0)
 
     def trained_network(self, device: "torch.device") -> "nn.Module":
         from cytosemi.training.devices import place_network

@@ -36,7 +36,7 @@ class Nuclei:
     cell_boxes: np.ndarray | None = None  # (N, 4): left, top, right, bottom
 
     def __getitem__(self, chosen: np.ndarray) -> "Nuclei":
-        return Nuclei(**{name: None if part is None else part[chosen] for name, part in vars(self).items()})
+        return replace(self, **{name: part[chosen] for name, part in vars(self).items() if part is not None})
 
 
 def nucleus_class(class_names: list[str]) -> int:

@@ -21,7 +21,7 @@ from cytosemi.slides.slide import Region, Slide, UnreadableRegionError
 from cytosemi.tiles import Tile, widen
 
 BORDER_SLACK = 2.0  # working pixels by which two tiles may differ on a nucleus's centre
-_MOST_BLUR = 0.17  # of a nucleus's diameter
+_MOST_BLUR = 0.135  # of a nucleus's diameter: about 1 µm, beyond which nuclei begin to be missed
 _LEAST_SOLIDITY = 0.8
 _OUTLINE_TOLERANCE = 0.15  # working pixels
 

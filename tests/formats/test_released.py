@@ -1,0 +1,33 @@
+"""Models and unfinished runs as each released format wrote them, with tiny networks and generated images."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from cytosemi import load
+
+
+@pytest.fixture(params=["1"])
+def saved(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(Path(__file__).with_name(request.param), tmp_path / "saved"))
+    return json.loads(Path("options.json").read_text())
+
+
+def test_models_predict_as_they_did(saved):
+    mask = load("segmenter/model").predict("smears/images/smear_000.png")
+    assert (mask == np.array(Image.open("segmenter/expected.png"))).mean() > 0.99 and mask.any()
+    probabilities = load("classifier/model").predict("cells/images/cell_0000.png").probabilities
+    assert probabilities == pytest.approx(json.loads(Path("classifier/expected.json").read_text()), abs=0.01)
+
+
+@pytest.mark.parametrize("kind", ["segmenter", "classifier"])
+def test_an_unfinished_run_goes_on_but_not_with_other_settings(saved, cytosemi, kind):
+    command = "train", *saved[kind], "--output_dir", f"{kind}/unfinished"
+    assert "seed was 0, is now 1" in cytosemi(*command, "--seed", 1)[1]
+    status, output = cytosemi(*command)
+    assert status == 0 and "Resuming after epoch 5" in output
+    assert load(f"{kind}/unfinished").class_names == load(f"{kind}/model").class_names
