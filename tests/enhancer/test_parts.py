@@ -7,6 +7,7 @@ from cytosemi.data.demo import draw_smear
 from cytosemi.enhancer.adversary import GeneratorLoss, discriminator_loss
 from cytosemi.enhancer.damage import MARGIN, RandDamaged, _blurred
 from cytosemi.enhancer.inferer import EnhancingInferer
+from cytosemi.enhancer.muon import orthogonalised
 from cytosemi.enhancer.validation import psnr
 from cytosemi.networks.restorer import Restorer
 
@@ -55,6 +56,13 @@ def test_pairs_line_up_and_span_a_range_of_damage(smear):
     assert torch.equal((pair["label"] * 255).round().byte(), torch.tensor(sharp[..., MARGIN:-MARGIN, MARGIN:-MARGIN]))
     errors = (pair["image"] - pair["label"]).abs().mean((1, 2, 3)) * 255
     assert errors.min() == 0 and 7 < errors.max() < 15
+
+
+@pytest.mark.parametrize("shape", [(8, 30), (30, 8)])
+def test_muon_evens_out_the_singular_values(shape):
+    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0)) * torch.logspace(-3, -2, shape[1])
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    assert torch.allclose(left.T @ orthogonalised(matrix) @ right.T, torch.eye(8), atol=0.35)
 
 
 def test_losses_and_psnr_match_worked_values():

@@ -38,7 +38,7 @@ def test_screen_correct_retrain_screen(slide, screened, cytosemi, read_table, tm
 
     command = shlex.split(output[output.index("cytosemi train") :].splitlines()[0])
     assert command[command.index("--init_from") + 1] == "shipped"
-    assert cytosemi(*command[1:], "--minutes", 0.6, "--batch_size", 16)[0] == 0
+    assert cytosemi(*command[1:], "--minutes", 0.3, "--batch_size", 16)[0] == 0
     options = "--classifier_dir", tmp_path / "set/trained", "--output_dir", tmp_path / "second"
     assert cytosemi("screen", "--dataset_dir", slide, *options)[0] == 0
 
@@ -48,6 +48,18 @@ def test_screen_correct_retrain_screen(slide, screened, cytosemi, read_table, tm
         for each in (cells, read_table(tmp_path / "second/slide/cells.csv"))
     )
     assert after > max(0.7, before + 0.15)
+
+
+def test_real_corrections_do_not_erase_the_classes_that_they_lack(real_data, cytosemi, read_table, tmp_path):
+    rows = [row for row in read_table(real_data / "cric/classify_all.csv") if row["split"] == "train"]
+    of_class = {
+        name: [real_data / "cric" / row["image"] for row in rows if row["label"] == name] for name in ("NILM", "HSIL")
+    }
+    (tmp_path / "set.csv").write_text("\n".join(["image,label", *(f"{path},NILM" for path in of_class["NILM"][::100])]))
+    options = "--init_from", "shipped", "--minutes", 0.3, "--batch_size", 8, "--output_dir", tmp_path
+    assert cytosemi("train", "--dataset_dir", tmp_path / "set.csv", *options)[0] == 0
+    model = load(tmp_path, turns=1)
+    assert np.mean([model.predict(path).label == "HSIL" for path in of_class["HSIL"][::5]]) > 0.6
 
 
 def feature(name, geometry, **properties):

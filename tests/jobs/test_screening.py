@@ -88,6 +88,8 @@ def test_no_bad_slide_passes_or_stops_the_rest(slide, screen, tmp_path):
     write_tiff(folder / "good.tif", pixels, DEMO_MPP)
     write_tiff(folder / "blank.tif", np.random.default_rng(0).normal(230, 3, pixels.shape).astype(np.uint8), DEMO_MPP)
     write_tiff(folder / "blurred.tif", ndimage.gaussian_filter(pixels, (0, 3, 3)), DEMO_MPP)
+    write_tiff(folder / "hazy.tif", np.dstack([pixels, ndimage.gaussian_filter(pixels, (0, 20, 20))]), DEMO_MPP)
+    write_tiff(folder / "dot.tif", pixels[:, :1, :1], DEMO_MPP)
     write_tiff(folder / "coarse.tif", pixels, 4.0)
     write_tiff(folder / "unscaled.tif", pixels, None)
     (folder / "broken.svs").write_bytes(b"II*\0 not a slide")
@@ -97,13 +99,15 @@ def test_no_bad_slide_passes_or_stops_the_rest(slide, screen, tmp_path):
         "good.tif": "screened",
         "blank.tif": "blank",
         "blurred.tif": "out of focus",
+        "hazy.tif": "out of focus",
+        "dot.tif": "blank",
         "coarse.tif": "too coarse",
         "unscaled.tif": "no scale",
         "broken.svs": "unreadable",
         "cut.tif": "partly read",
     }
     assert {name: row["status"].split(",")[0] for name, row in rows.items()} == expected
-    assert status == 1 and "4 of 7 slides were not screened in full" in output and "Give --mpp" in output
+    assert status == 1 and "4 of 9 slides were not screened in full" in output and "Give --mpp" in output
     assert (
         rows["broken.svs"]["cells"] == rows["blank.tif"]["abnormal_cells"] == "" and int(rows["cut.tif"]["cells"]) > 10
     )

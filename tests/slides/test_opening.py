@@ -97,6 +97,21 @@ def test_dicom_tiles_are_put_in_place(rgb, tmp_path, image_type):
         assert slide.mpp == 0.5 and isinstance(slide, ScannerSlide) == bool(image_type)
 
 
+@pytest.mark.parametrize("order", ["rows", "columns", "random"])
+def test_dicom_tiles_of_no_stated_order_are_placed_by_their_edges(rgb, tmp_path, order):
+    write_dicom(tmp_path / "a.dcm", rgb, image_type=None)
+    data, places = pydicom.dcmread(tmp_path / "a.dcm"), np.arange(24)
+    del data.DimensionOrganizationType
+    shuffled = {"rows": places, "columns": places.reshape(4, 6).T.ravel(), "random": places * 7 % 24}[order]
+    data.PixelData = data.pixel_array[shuffled].tobytes()
+    data.save_as(tmp_path / "a.dcm")
+    if order == "random":
+        with pytest.raises(InputError, match="does not say where its tiles lie"):
+            open_slide(tmp_path / "a.dcm")
+    else:
+        assert np.array_equal(window_of(tmp_path / "a.dcm"), rgb[WINDOW])
+
+
 def test_a_dicom_series_is_one_slide(rgb, tmp_path):
     write_dicom(tmp_path / "a.dcm", rgb[::2, ::2], image_type=("DERIVED", "PRIMARY", "VOLUME", "RESAMPLED"), mpp=1)
     write_dicom(tmp_path / "b.dcm", rgb)

@@ -11,6 +11,7 @@ from PIL import Image
 from scipy import fft, special
 
 MARGIN = 8  # pixels around a crop, which blur draws on and which are then cut away
+_DISC_SHARE = 0.2
 
 
 class RandDamaged(Randomizable, Transform):
@@ -28,9 +29,9 @@ class RandDamaged(Randomizable, Transform):
         self,
         blur: float = 2.5,
         noise: float = 10.0,
-        shrink_prob: float = 0.1,
-        jpeg_prob: float = 0.15,
-        intact_prob: float = 0.1,
+        shrink_prob: float = 0.05,
+        jpeg_prob: float = 0.1,
+        intact_prob: float = 0.05,
     ) -> None:
         self.blur, self.noise, self.intact_prob = blur, noise, intact_prob
         self.shrink_prob, self.jpeg_prob = shrink_prob, jpeg_prob
@@ -45,7 +46,9 @@ class RandDamaged(Randomizable, Transform):
     def damage(self, pixels: np.ndarray) -> np.ndarray:
         """Of (3, H, W) uint8, in the order of a microscope: optics, sensor, file. A grey image stays grey."""
         is_grey = np.array_equal(pixels[0], pixels[1]) and np.array_equal(pixels[0], pixels[2])
-        light = _blurred(pixels[:1] if is_grey else pixels, self.R.uniform(0, self.blur), is_disc=self.R.rand() < 0.3)
+        light = _blurred(
+            pixels[:1] if is_grey else pixels, self.R.uniform(0, self.blur), is_disc=self.R.rand() < _DISC_SHARE
+        )
         light += self.R.uniform(0, self.noise) * np.random.default_rng(self.R.randint(2**31)).standard_normal(
             light.shape, np.float32
         )

@@ -55,10 +55,19 @@ class Ensemble(nn.Module):
             images: (batch, 3, H, W) in 0–1.
             sizes: (batch, 2) from `Sizing.size_features`. Left out, every cell counts as of the usual size.
         """
+        inputs = self.head_inputs(images, sizes)
+        return torch.stack([head(features) for head, features in zip(self.heads, inputs, strict=True)], dim=1)
+
+    @property
+    def heads(self) -> list[nn.Linear]:
+        return [member.head for member in self.members]  # type: ignore[misc]
+
+    def head_inputs(self, images: torch.Tensor, sizes: torch.Tensor | None = None) -> list[torch.Tensor]:
+        """Each member's (batch, features)."""
         images = ((images - self.mean) / self.deviation).contiguous(memory_format=torch.channels_last)
         if sizes is None:
             sizes = images.new_zeros(images.shape[0], _SIZE_FEATURES)
-        return torch.stack([member(images, sizes) for member in self.members], dim=1)
+        return [member(images, sizes) for member in self.members]
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         """For an optimiser. The heads, and backbones with no rate of their own, take the optimiser's rate."""
@@ -105,11 +114,12 @@ class _Member(nn.Module):
         nn.init.zeros_(self.head.bias)
 
     def forward(self, images: torch.Tensor, sizes: torch.Tensor) -> torch.Tensor:
+        """What the head takes."""
         features = self.backbone(images)
         pooled = (features[-1] if isinstance(features, list) else features).mean((2, 3))
         # Backbones differ widely in the scale of their features; normalised, one learning rate suits every head.
         pooled = functional.layer_norm(pooled, [self.head.in_features - _SIZE_FEATURES])
-        return self.head(torch.cat([pooled, _SIZE_GAIN * sizes], dim=1))
+        return torch.cat([pooled, _SIZE_GAIN * sizes], dim=1)
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         trained = [parameter for parameter in self.backbone.parameters() if parameter.requires_grad]

@@ -50,7 +50,7 @@ def slide_page(found: "Findings", slide: Slide, screener: "Screener") -> str:
         height=slide.shape[0],
         width=slide.shape[1],
         thumbnail_um=side * mpp,
-        heat_map=_tinted_overview(found, [(_HEAT, 0.6 * heat**2), unread], 1000),
+        heat_map=_tinted_overview(found, [(_HEAT, 0.45 * heat**2), unread], 1000),
         focus_map=_tinted_overview(found, [*focus, unread], 640),
         colours={"sharp": _SHARP, "blurred": _BLURRED, "not read": _UNREAD},
         top=gallery(found.table.ranked(found.rank_by)),
@@ -71,7 +71,7 @@ def _thumbnail(slide: Slide, x: int, y: int, side: int) -> str:
         region = slide.region(slide.shape, window)
     except UnreadableRegionError:
         return ""
-    return image_uri(region.crop(top, left, side, side), _THUMBNAIL_SIDE)
+    return image_uri(region.crop(top, left, side, side, mirror=False), _THUMBNAIL_SIDE)
 
 
 def _tinted_overview(found: "Findings", layers: list[tuple[str, np.ndarray]], longest_side: int) -> str:

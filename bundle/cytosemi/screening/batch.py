@@ -4,6 +4,7 @@ import hashlib
 import json
 import sys
 import time
+import traceback
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import asdict
@@ -21,7 +22,7 @@ from cytosemi.reports.cell_files import CELLS_CSV, CELLS_GEOJSON, write_cell_fil
 from cytosemi.reports.slide_page import failure_page, slide_page
 from cytosemi.screening.record import RECORD, read_record, record_text
 from cytosemi.screening.screener import Screener
-from cytosemi.screening.verdict import ENHANCED, NO_SCALE, TOO_COARSE, UNREADABLE, SlideSummary
+from cytosemi.screening.verdict import NO_SCALE, UNREADABLE, SlideSummary
 from cytosemi.slides.opening import open_slide
 from cytosemi.slides.slide import Slide
 from cytosemi.training.run_folder import digest
@@ -108,19 +109,21 @@ class SlideBatch:
         except InputError as error:
             return SlideSummary(sample.name, {UNREADABLE: str(error)})
         with slide:
-            if slide.is_enhanced and self.screener.reference:
-                cause = "An enhancer made this image, so its densities do not measure DNA. Screen the original."
-                return SlideSummary(sample.name, {ENHANCED: cause})
             try:
                 mpp = self.scale_options.resolve(slide.mpp, sample.name)
             except InputError as error:
                 return SlideSummary(sample.name, {NO_SCALE: str(error)})
             if mpp is None:
                 return SlideSummary(sample.name, {NO_SCALE: "The file does not say its µm per pixel. Give --mpp."})
-            if mpp > (limit := self.screener.coarsest_mpp):
-                cause = f"At {mpp:g} µm per pixel, nuclei are too small to see. Scan at {limit:.1f} or finer."
-                return SlideSummary(sample.name, {TOO_COARSE: cause}, mpp)
-            return self._screen_open(slide, mpp, sample.name, folder)
+            if faults := self.screener.refusal(slide, mpp):
+                return SlideSummary(sample.name, faults, mpp)
+            try:
+                return self._screen_open(slide, mpp, sample.name, folder)
+            except InputError:  # a full disk is no fault of this slide, and would fail the others too
+                raise
+            except Exception as error:
+                traceback.print_exc()
+                return SlideSummary(sample.name, {UNREADABLE: f"Screening failed on it: {error!r}."}, mpp)
 
     def _screen_open(self, slide: Slide, mpp: float, name: str, folder: OutputFolder) -> SlideSummary:
         started = time.perf_counter()

@@ -5,7 +5,7 @@ from scipy import ndimage, special
 
 from cytosemi.crf.bands import compiled
 
-_SMOOTHING, _SUREST = 0.7, 0.9997
+_SMOOTHING, _SUREST, _LOGIT_SHARE = 0.7, 0.9997, 0.75
 _LEAST_NECK, _NECK_SHARE = 0.1, 0.03  # how much narrower than a nucleus its neck must be: in pixels, and of its radius
 _LEAST_RADIUS_SHARE = 0.3  # of the larger one's radius; a smaller bulge is no nucleus
 
@@ -30,8 +30,8 @@ def split_nuclei(mask: np.ndarray, least_area: float = 0, probability: np.ndarra
             padded |= (np.bincount(outside.ravel()) < max(least_area, 4) * 2)[outside] & (outside != 1)
         height = ndimage.distance_transform_edt(padded)
         if probability is not None:
-            height[1:-1, 1:-1] += special.logit(probability[box].clip(0.5, _SUREST)) * clump
-            height /= 2
+            height *= 1 - _LOGIT_SHARE
+            height[1:-1, 1:-1] += _LOGIT_SHARE * special.logit(probability[box].clip(0.5, _SUREST)) * clump
         height = ndimage.gaussian_filter(height, _SMOOTHING, mode="constant") * padded
         parts = _flood(height, _LEAST_NECK, _NECK_SHARE, _LEAST_RADIUS_SHARE)[1:-1, 1:-1]
         np.copyto(result[box], parts + count, where=parts > 0)

@@ -14,11 +14,12 @@ from cytosemi.screening.ploidy import ABNORMAL_INDEX, diploid_density, reference
 from cytosemi.screening.survey import PATCH, SlideSurvey, in_patches, survey_slide
 from cytosemi.screening.threads import in_threads
 from cytosemi.screening.tile_work import BORDER_SLACK, TileResult, TileWork
-from cytosemi.screening.verdict import SlideSummary, find_faults
+from cytosemi.screening.verdict import ENHANCED, TOO_COARSE, TOO_LARGE, SlideSummary, find_faults
 from cytosemi.slides.slide import Slide
 from cytosemi.training.progress import progress
 
 _LEAST_NUCLEUS_PIXELS = 4  # across, in the slide's own
+_MOST_MM2 = 5000  # a whole glass slide has 1,875
 
 
 @dataclass
@@ -60,9 +61,17 @@ class Screener:
         self.abnormal = [name for name in self.class_names if grader and grader.roles.is_abnormal(name)]
         self.reference = reference_classes(ploidy, reference_class, self.class_names)
 
-    @property
-    def coarsest_mpp(self) -> float:
-        return self.finder.nucleus_um / _LEAST_NUCLEUS_PIXELS
+    def refusal(self, slide: Slide, mpp: float) -> dict[str, str]:
+        """The status and its explanation, if a slide cannot be screened at all."""
+        if mpp > (coarsest := self.finder.nucleus_um / _LEAST_NUCLEUS_PIXELS):
+            return {
+                TOO_COARSE: f"At {mpp:g} µm per pixel, nuclei are too small to see. Scan at {coarsest:.1f} or finer."
+            }
+        if (area := _area_mm2(slide, mpp)) > _MOST_MM2:
+            return {TOO_LARGE: f"It covers {area:,.0f} mm², over the limit of {_MOST_MM2:,}. Check its scale."}
+        if slide.is_enhanced and self.reference:
+            return {ENHANCED: "An enhancer made this image, so its densities do not measure DNA. Screen the original."}
+        return {}
 
     @property
     def crop(self) -> dict[str, float]:
@@ -77,7 +86,7 @@ class Screener:
         survey = survey_slide(slide, self.finder.plan.working_shape(slide.shape, mpp))
         work, grid = TileWork(slide, mpp, survey, self.finder, self.grader), survey.has_content.shape
         seconds: Counter[str] = Counter({"survey": time.perf_counter() - started})  # type: ignore[dict-item]
-        summary = SlideSummary(name, mpp=mpp, area_mm2=slide.shape[0] * slide.shape[1] * mpp**2 / 1e6)
+        summary = SlideSummary(name, mpp=mpp, area_mm2=_area_mm2(slide, mpp))
         maps = np.full(grid, np.nan, np.float32), np.zeros(grid, bool), np.zeros(grid, np.float32)
         found = Findings(summary, survey, CellTable(), *maps, "abnormality" if self.grader else "area_um2")
         tiles, border, read_error = list(survey.tiles(self.tile_size, self.finder.reach)), _Border(), ""
@@ -138,6 +147,10 @@ class _Border:
         for index in near[new[near]]:
             self._seen.setdefault(tuple(keys[index]), []).append(centres[index].copy())
         return new
+
+
+def _area_mm2(slide: Slide, mpp: float) -> float:
+    return slide.shape[0] * slide.shape[1] * mpp**2 / 1e6
 
 
 def _add_tile(found: Findings, result: TileResult, border: _Border) -> None:

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 SCREENED = "screened"
-FAILURES = "unreadable", "no scale", "too coarse", "enhanced", "partly read"
-UNREADABLE, NO_SCALE, TOO_COARSE, ENHANCED, PARTLY_READ = FAILURES
+FAILURES = "unreadable", "no scale", "too coarse", "too large", "enhanced", "partly read"
+UNREADABLE, NO_SCALE, TOO_COARSE, TOO_LARGE, ENHANCED, PARTLY_READ = FAILURES
 BLANK, OUT_OF_FOCUS, TOO_SPARSE = "blank", "out of focus", "too sparse"
 
 _MOST_BLURRED_SHARE = 0.25

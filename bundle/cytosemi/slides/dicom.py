@@ -17,6 +17,7 @@ from cytosemi.slides.slide import Slide
 from cytosemi.tiles import Window
 
 _NOT_THE_SPECIMEN = {"LABEL", "OVERVIEW", "THUMBNAIL"}
+_MOST_FRAMES_COMPARED = 64
 
 # Over-long names and the like do not touch the pixels, and the warnings would quote the patient's name.
 warnings.filterwarnings("ignore", module="pydicom")
@@ -57,6 +58,20 @@ class DicomSlide(Slide):
         self._first = pick_plane(planes, options) * down * self._across
         self._range = None if down * self._across == 1 else (0.0, 2.0**header.BitsStored - 1)
         self.levels, self.mpp = [shape], _scale(header)
+        self._steps = self._across, 1  # from a frame's number to that of the one below, and to the right
+        if min(down, self._across) > 1 and header.get("DimensionOrganizationType") != "TILED_FULL":
+            self._steps = self._find_order(down)
+
+    def _find_order(self, down: int) -> tuple[int, int]:
+        """A file that does not say may hold its tiles by rows or by columns. In the right order, their edges meet."""
+        count = min(down * self._across, _MOST_FRAMES_COMPARED)
+        first = self._first + (down * self._across - count) // 2
+        frames = (self._decode(index).astype(int) for index in range(first, first + count))
+        tops, bottoms, lefts, rights = zip(*((f[:, 0], f[:, -1], f[..., 0], f[..., -1]) for f in frames), strict=True)
+        by_rows, by_columns = (np.abs(np.subtract(a[1:], b[:-1])).mean() for a, b in ((lefts, rights), (tops, bottoms)))
+        if min(by_rows, by_columns) > 0.6 * max(by_rows, by_columns):
+            raise InputError("does not say where its tiles lie. Export it again, as a standard DICOM slide.")
+        return (self._across, 1) if by_rows <= by_columns else (1, down)
 
     def _read(self, level: int, window: Window) -> np.ndarray:
         (rows, columns), (height, width) = window, self._frame
@@ -65,7 +80,7 @@ class DicomSlide(Slide):
         )
         block = np.empty((3, len(downs) * height, len(acrosses) * width), np.uint8)
         for (row, down), (column, across) in product(enumerate(downs), enumerate(acrosses)):
-            frame = self._decode(self._first + down * self._across + across)
+            frame = self._decode(self._first + down * self._steps[0] + across * self._steps[1])
             block[:, row * height : (row + 1) * height, column * width : (column + 1) * width] = frame
         top, left = downs[0] * height, acrosses[0] * width
         return block[:, rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]

@@ -29,15 +29,15 @@ class Region:
         """A window of the slide as it would be if resized to `shape`."""
         return resample(self.pixels, self.shape, shape, window, self.origin)
 
-    def crop(self, top: int, left: int, height: int, width: int) -> np.ndarray:
-        """By the level's own coordinates. Beyond the slide's edge it is mirrored."""
+    def crop(self, top: int, left: int, height: int, width: int, mirror: bool = True) -> np.ndarray:
+        """By the level's own coordinates. Beyond the slide's edge it is mirrored, or else black."""
         top, left = top - self.origin[0], left - self.origin[1]
         part = self.pixels[:, max(0, top) : top + height, max(0, left) : left + width]
         if part.shape[1:] == (height, width):
             return part
         above, before = max(0, -top), max(0, -left)
         padding = (0, 0), (above, height - above - part.shape[1]), (before, width - before - part.shape[2])
-        return np.pad(part, padding, mode="symmetric")
+        return np.pad(part, padding, mode="symmetric" if mirror else "constant")
 
 
 class Slide(ABC):

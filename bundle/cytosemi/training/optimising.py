@@ -39,16 +39,18 @@ class LearningRateHandler:
 class WeightAverage:
     """An exponential moving average of a network: the teacher, and the model that is saved.
 
-    With a `decay` of 0 it is a plain copy.
+    With a `decay` of 0 it is a plain copy. With a `reach` under 1, it follows the student only that part of the way
+    from the weights that both began with.
     """
 
-    def __init__(self, student: nn.Module, decay: float) -> None:
-        self.student, self.decay = student, decay
+    def __init__(self, student: nn.Module, decay: float, reach: float = 1.0) -> None:
+        self.student, self.decay, self.reach = student, decay, reach
         self.network = copy.deepcopy(student).eval().requires_grad_(False)
         self._averages, self._weights = (
             [tensor for tensor in network.state_dict().values() if tensor.is_floating_point()]
             for network in (self.network, student)
         )
+        self._start = [tensor.clone() for tensor in self._weights] if reach < 1 else []
 
     def attach(self, engine: Engine) -> None:
         engine.add_event_handler(Events.ITERATION_COMPLETED, self._update)
@@ -62,4 +64,5 @@ class WeightAverage:
     def _update(self, engine: Engine) -> None:
         step = engine.state.iteration
         decay = min(self.decay, step / (9 + step))  # early on, the initial weights must fade quickly
-        torch._foreach_lerp_(self._averages, self._weights, 1 - decay)
+        followed = torch._foreach_lerp(self._start, self._weights, self.reach) if self._start else self._weights
+        torch._foreach_lerp_(self._averages, list(followed), 1 - decay)

@@ -83,7 +83,7 @@ def _is_users_change(name: str, before: Mapping[str, Any], now: Mapping[str, Any
     """Between formats, the configs' wiring differs and components gain arguments. New options are off by default."""
     if name not in before or name not in now:
         return "#" not in name
-    return not any(str(settings[name]).startswith(("@", "$")) for settings in (before, now))
+    return not any(str(settings[name]).startswith(("@", "$", "['@")) for settings in (before, now))
 
 
 def digest(parts: Sequence[object]) -> str:

@@ -23,6 +23,7 @@ from cytosemi.vote.sizing import Sizing
 from cytosemi.vote.views import Views
 
 _MOST_HELD_OUT = 400
+_ENOUGH_LABELS, _LEAST_REACH = 10, 0.05
 _CANVAS_MARGIN = 1.15  # a little finer than the view, which is resampled from it
 
 
@@ -73,6 +74,11 @@ class CellSet:
     def class_counts(self) -> np.ndarray:
         """True labels by class, among the cells that training may use."""
         return np.bincount(self.labels[np.r_[self.labelled, self.held_out]], minlength=len(self.class_names))
+
+    @property
+    def reach(self) -> float:
+        """How far the model that training starts from may move. Moved fully, it forgets a class that has no labels."""
+        return float(np.clip(self.class_counts.min() / _ENOUGH_LABELS, _LEAST_REACH, 1)) if self.start else 1.0
 
     def _make_plan(self, views: Views, keep_size: bool) -> CellPlan:
         facts, mpp = self.training_set.check.images, self.training_set.typical_mpp

@@ -47,10 +47,11 @@ class ValidationHandler:
         if not len(self.cells.validation) or self.schedule.stage_of(engine.state.epoch) == REFIT:
             return
         logits, truth = self.logits(self.cells.validation), self.cells.labels[self.cells.validation]
-        weights = member_weights(logits, truth)
-        self.weights, self.temperature = weights.tolist(), fit_temperature(logits, truth, weights)
+        if self.cells.reach == 1:  # a few corrections would calibrate a model worse than it is
+            fitted = member_weights(logits, truth)
+            self.weights, self.temperature = fitted.tolist(), fit_temperature(logits, truth, fitted)
         self.member_accuracies = (logits.argmax(2) == truth[:, None]).mean(0).tolist()
-        fused = fuse(member_probabilities(logits, self.temperature), weights)
+        fused = fuse(member_probabilities(logits, self.temperature), np.array(self.weights))
         self.probabilities = fused.tolist()
         figures = class_figures(self.cells.class_names, truth, fused)
         engine.state.metrics.update(
