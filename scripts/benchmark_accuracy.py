@@ -31,8 +31,11 @@ def tuning_manifest(manifest: Path, folder: Path) -> Path:
     draws = manifest.parent.glob(f"{manifest.stem.rsplit('_', 1)[0]}_*.csv")
     labelled = [row for draw in draws for row in read_rows(draw) if row["split"] == "train" and row[target]]
     groups = sorted({row["group"] for row in rows} - {row["group"] for row in labelled})
+    share = 0.35
+    if len(groups) < 3:  # nearly every group has a label, so some labels must go too
+        groups, share = sorted({row["group"] for row in rows}), 0.25
     random.Random(0).shuffle(groups)
-    held = set(groups[: int(0.35 * len(groups))])
+    held = set(groups[: int(share * len(groups))])
     for row in rows:
         if row["group"] in held:
             row.update({"split": "test", target: truth[row["image"]]})

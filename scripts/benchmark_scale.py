@@ -20,7 +20,7 @@ from benchmark_accuracy import read_rows, run_cytosemi
 from PIL import Image
 
 from cytosemi.crf import CrfSettings
-from cytosemi.data.manifest import csv_text
+from cytosemi.data.tables import csv_text
 
 SETS = {
     "dsb2018/segment_few_0.csv": ("mask", (600, 6000), ["--pixels_per_minute", 4e4]),

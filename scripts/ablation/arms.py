@@ -1,0 +1,100 @@
+"""The arms of the ablation. Each is a set of options for `cytosemi train`, and nothing else."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+DRAWS = (0, 1, 2)
+DEFAULT = "default"
+ENHANCER = "<enhancer>"  # stands for one that is trained on the set's own images
+
+
+@dataclass(frozen=True)
+class Arm:
+    """`same_model_as` names an arm whose model is used, with `options` for prediction in place of training."""
+
+    name: str
+    options: dict[str, Any] = field(default_factory=dict)
+    draws: tuple[int, ...] = (0,)
+    same_model_as: str | None = None
+    only_on: str = ""  # one set's name, for an arm that is not run on all
+
+
+@dataclass(frozen=True)
+class Study:
+    """
+    Attributes:
+        sets: Each set's manifests but for the draw's number, and the score that counts.
+        label_set: The set on which the number and the choice of labels are studied.
+        label_counts: Beside the draw's own number and all of them.
+        added_labels: How many of `label_next.csv`'s suggestions, or of random picks, are labelled.
+    """
+
+    title: str
+    target: str
+    sets: dict[str, str]
+    arms: list[Arm]
+    label_set: str
+    label_counts: tuple[int, ...]
+    added_labels: int
+
+
+# Both papers' self-training shows true and model-labelled images alike, and labels each image once, from one view.
+_AS_PUBLISHED = {
+    "ru3s#relabel_all": False,
+    "ru3s#teacher_views": 1,
+    "mixing#prob": 0,
+    **{f"colour#{name}": value for name, value in (("brightness", 0.225), ("contrast", 0.18), ("saturation", 0.225))},
+    **{"colour#hue": 0.225, "colour#tint": 0.054, "colour#true_share": 1},
+}
+
+SEGMENTATION = Study(
+    "segmentation",
+    "mask",
+    {"herlev/segment_few": "miou"},
+    [
+        Arm(DEFAULT, draws=DRAWS),
+        Arm("supervised", {"preset": "supervised"}, DRAWS),
+        Arm("plain self-training", {**_AS_PUBLISHED, "stages#reliable": 0, "stages#full": 4}, DRAWS),
+        Arm("RU3S", _AS_PUBLISHED, DRAWS),
+        Arm("no CRF", {"crf#settings": None}, DRAWS, same_model_as=DEFAULT),
+        Arm("no SE", {"network_def#se_ratio": None}),
+        Arm("no ASPP", {"network_def#rates": []}),
+        Arm("no attention", {"network_def#attention": None}),
+        Arm("no pretraining", {"network_def#pretrained": False}),
+        Arm("with the enhancer", {"enhancer_dir": ENHANCER}),
+        Arm("paper preset", {"preset": "paper"}),
+    ],
+    "herlev/segment_few",
+    (5, 80),
+    10,
+)
+
+
+def _alone(member: dict[str, Any], speed: float) -> dict[str, Any]:
+    """One member, for as long as all three take."""
+    return {"members": [member], "cells_per_minute": 1800 * speed}
+
+
+def classification(members: list[dict[str, Any]]) -> Study:
+    mobilenet, resnet, convnext = members
+    return Study(
+        "classification",
+        "label",
+        {"pbc/classify_few": "accuracy", "cric/classify_few": "macro_f1"},
+        [
+            Arm(DEFAULT, draws=DRAWS),
+            Arm("supervised", {"preset": "supervised"}, DRAWS),
+            Arm("no balancing", {"balancing": "off"}, DRAWS),
+            Arm("MobileNetV3 alone", _alone(mobilenet, 4), only_on="pbc"),
+            Arm("ResNet18 alone", _alone(resnet, 2.7), only_on="pbc"),
+            Arm("ConvNeXt alone", _alone(convnext, 2.7), only_on="pbc"),
+            Arm("first filter only", {"vote#first_threshold": 2}, only_on="pbc"),
+            Arm("second filter only", {"vote#upper_threshold": 1}, only_on="pbc"),
+            Arm("no clarity screening", {"quality_rule": "off"}, only_on="cric"),
+            Arm("the paper's clarity rule", {"quality_rule": "paper"}, only_on="cric"),
+            Arm("leftovers kept", {"leftover": "keep"}, only_on="pbc"),
+        ],
+        "pbc/classify_few",
+        (24, 580),
+        50,
+    )
