@@ -22,9 +22,9 @@ from cytosemi.data.scheme import MaskScheme
 from cytosemi.inference.saved_model import open_model
 from cytosemi.jobs.configs import MODEL_DIR
 
-TUNING_FIELDS = tuple(
-    ["f002", "f011", "f019", "f032", "f056", "f072", "f095", "f097", "f105", "f119", "f131", "f144", "f160", "f172", "f186", "f198", "f206", "f217", "f227", "f237", "f250", "f262", "f287", "f301", "f321", "f345", "f366", "f370"]
-)
+_TUNING_NUMBERS = 2, 11, 19, 32, 56, 72, 95, 97, 105, 119, 131, 144, 160, 172, 186, 198
+_TUNING_NUMBERS += 206, 217, 227, 237, 250, 262, 287, 301, 321, 345, 366, 370
+TUNING_FIELDS = tuple(f"f{number:03}" for number in _TUNING_NUMBERS)
 NUCLEUS_UM = 8.0  # the typical one; training measures the cores instead
 # Both are shown far more change of stain and size than a lab's own model needs.
 OPTIONS = {

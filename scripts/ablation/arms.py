@@ -65,7 +65,7 @@ SEGMENTATION = Study(
         Arm("paper preset", {"preset": "paper"}),
     ],
     "herlev/segment_few",
-    (5, 80),
+    (5,),
     10,
 )
 
@@ -84,7 +84,7 @@ def classification(members: list[dict[str, Any]]) -> Study:
         [
             Arm(DEFAULT, draws=DRAWS),
             Arm("supervised", {"preset": "supervised"}, DRAWS),
-            Arm("no balancing", {"balancing": "off"}, DRAWS),
+            Arm("no balancing", {"balancing": "off"}, DRAWS, only_on="cric"),
             Arm("MobileNetV3 alone", _alone(mobilenet, 4), only_on="pbc"),
             Arm("ResNet18 alone", _alone(resnet, 2.7), only_on="pbc"),
             Arm("ConvNeXt alone", _alone(convnext, 2.7), only_on="pbc"),
@@ -95,6 +95,6 @@ def classification(members: list[dict[str, Any]]) -> Study:
             Arm("leftovers kept", {"leftover": "keep"}, only_on="pbc"),
         ],
         "pbc/classify_few",
-        (24, 580),
+        (580,),
         50,
     )

@@ -117,7 +117,12 @@ def test_files_that_disagree_are_named(folder, rows, features):
 
 
 @pytest.mark.parametrize(
-    ("change", "message"), [({"confirmed": "maybe"}, "confirmed is 'maybe'"), ({"x": "1,234"}, "x is '1,234'")]
+    ("change", "message"),
+    [
+        ({"confirmed": "maybe"}, "confirmed is 'maybe'"),
+        ({"x": "1,234"}, "x is '1,234'"),
+        ({"predicted": ""}, "predicted is empty"),
+    ],
 )
 def test_an_unclear_cell_is_named(folder, rows, change, message):
     save(folder / "cells.csv", [rows[0] | change])

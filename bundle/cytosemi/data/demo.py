@@ -15,6 +15,7 @@ CYTOPLASM, NUCLEUS = 1, 2
 DEMO_MPP = 0.7
 # Radii in pixels of the cell and its nucleus, and how common the kind is.
 _CELL_KINDS = {"normal": (26, 5, 0.6), "low grade": (22, 8, 0.25), "high grade": (14, 10, 0.15)}
+BETHESDA_NAMES = {"normal": "NILM", "low grade": "LSIL", "high grade": "HSIL"}
 # Optical density in red, green and blue.
 _CYTOPLASM_STAINS = np.array([[0.45, 0.2, 0.16], [0.1, 0.42, 0.3]])
 _NUCLEUS_STAIN = np.array([0.7, 0.9, 0.45])

@@ -32,6 +32,8 @@ def run_collect(
         raise InputError(f"--task takes segment or classify, not '{task}'.")
     refuse_wrong_value("most_unlabelled", most_unlabelled)
     refuse_wrong_value("mpp", mpp)
+    if (dataset_dir.parent / RECORD).is_file() and dataset_dir.is_file():  # the corrected file stands for its slide
+        dataset_dir = dataset_dir.parent
     screened = [path.parent for path in sorted(dataset_dir.rglob(RECORD)) if Ledger(path.parent).lists(RECORD)]
     with OutputFolder(output_dir) as outputs:
         writer, start = SetWriter(outputs), None

@@ -103,9 +103,13 @@ def _read_cells(path: Path) -> tuple[list[Cell], list[Label]]:
     cells, labels = [], []
     for line, row in read_table(path, _COLUMNS, _REQUIRED):
         source = f"{path}, line {line}"
+        if not (row["label"] or row["predicted"]):  # a row of totals
+            continue
         x, y = (_number(row[name], name, source) for name in "xy")
         has_box = all(row[name] for name in CROP_COLUMNS)
         box = tuple(_number(row[name], name, source) for name in CROP_COLUMNS) if has_box else None
+        if has_box and not row["predicted"]:
+            raise InputError(f"{source}: predicted is empty, so a correction cannot be told from it. Undo that change.")
         cells.append(Cell(x, y, row["predicted"], box))
         if (mark := fold(row["confirmed"])) not in _YES + _NO:
             raise InputError(f"{source}: confirmed is '{row['confirmed']}'. Write x or yes, or leave it empty.")

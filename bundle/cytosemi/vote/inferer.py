@@ -14,7 +14,7 @@ from cytosemi.vote.calibration import member_probabilities
 from cytosemi.vote.filters import fuse
 from cytosemi.vote.views import Views
 
-_BATCH_SIZE = 64
+_BATCH_SIZE = 32
 
 
 class VoteInferer(Inferer):
