@@ -27,6 +27,7 @@ class Study:
         label_set: The set on which the number and the choice of labels are studied.
         label_counts: Beside the draw's own number and all of them.
         added_labels: How many of `label_next.csv`'s suggestions, or of random picks, are labelled.
+        pick_draws: The draws to which they are added.
     """
 
     title: str
@@ -36,6 +37,7 @@ class Study:
     label_set: str
     label_counts: tuple[int, ...]
     added_labels: int
+    pick_draws: tuple[int, ...]
 
 
 # Both papers' self-training shows true and model-labelled images alike, and labels each image once, from one view.
@@ -67,6 +69,7 @@ SEGMENTATION = Study(
     "herlev/segment_few",
     (5,),
     10,
+    DRAWS[:2],
 )
 
 
@@ -83,7 +86,7 @@ def classification(members: list[dict[str, Any]]) -> Study:
         {"pbc/classify_few": "accuracy", "cric/classify_few": "macro_f1"},
         [
             Arm(DEFAULT, draws=DRAWS),
-            Arm("supervised", {"preset": "supervised"}, DRAWS),
+            Arm("supervised", {"preset": "supervised"}, DRAWS, only_on="pbc"),
             Arm("no balancing", {"balancing": "off"}, DRAWS, only_on="cric"),
             Arm("MobileNetV3 alone", _alone(mobilenet, 4), only_on="pbc"),
             Arm("ResNet18 alone", _alone(resnet, 2.7), only_on="pbc"),
@@ -97,4 +100,5 @@ def classification(members: list[dict[str, Any]]) -> Study:
         "pbc/classify_few",
         (580,),
         50,
+        DRAWS[:1],
     )

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ablation.arms import DEFAULT, DRAWS, ENHANCER, Arm, Study
+from ablation.arms import DEFAULT, ENHANCER, Arm, Study
 from benchmark_accuracy import read_rows, tuning_manifest
 
 from cytosemi.cli import main as cytosemi
@@ -50,7 +50,11 @@ def trials_of(study: Study) -> list[Trial]:
             if name.startswith(arm.only_on)
         ),
         *(Trial(study, study.label_set, default, 0, count) for count in (*study.label_counts, ALL)),
-        *(Trial(study, study.label_set, default, draw, kind) for draw in DRAWS[:2] for kind in (SUGGESTED, RANDOM)),
+        *(
+            Trial(study, study.label_set, default, draw, kind)
+            for draw in study.pick_draws
+            for kind in (SUGGESTED, RANDOM)
+        ),
     ]
 
 

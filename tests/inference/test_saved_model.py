@@ -20,8 +20,8 @@ def edit(folder, **fields):
 def test_a_moved_model_opens_without_the_pretrained_weights(folder, monkeypatch):
     monkeypatch.setenv("CYTOSEMI_WEIGHTS", str(folder / "nowhere"))
     model = open_model(folder)
-    assert model.description["format_version"] == 1
-    assert not model.build_network().training
+    assert model.description["format_version"] == 2
+    assert not model.trained_network("cpu").training
 
 
 def test_a_newer_format_is_refused(folder):
@@ -34,10 +34,10 @@ def test_a_newer_format_is_refused(folder):
 def test_a_model_can_name_nothing_but_a_network(folder, target):
     edit(folder, network={"_target_": target})
     with pytest.raises(InputError, match="no network of cytosemi or MONAI"):
-        open_model(folder).build_network()
+        open_model(folder).trained_network("cpu")
 
 
 def test_damaged_weights_are_named(folder):
     (folder / "weights.safetensors").write_bytes(b"half")
     with pytest.raises(InputError, match=r"weights\.safetensors is missing or damaged"):
-        open_model(folder).build_network()
+        open_model(folder).trained_network("cpu")

@@ -17,7 +17,7 @@ from cytosemi.inference.tiling import TiledInferer
 @pytest.mark.parametrize("scale", [1.0, 0.7, 1.3])
 def test_tiles_and_blocks_leave_no_seam(segmenter_run, scale):
     model, crf = open_model(segmenter_run), DenseCrfd("pred", settings=CrfSettings(bilateral_sigma=5))
-    plan, network = replace(saved_plan(model), scale=scale), model.build_network()
+    plan, network = replace(saved_plan(model), scale=scale), model.trained_network("cpu")
     pixels, _ = draw_smear(413, 530, np.random.default_rng(1))
     whole = TiledInferer(plan, crf, crf.reach, tile_size=4096, block_size=4096)(pixels, network)
     tiled = TiledInferer(plan, crf, crf.reach, tile_size=128, block_size=256)(pixels, network)

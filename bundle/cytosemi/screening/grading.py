@@ -12,7 +12,7 @@ from cytosemi.slides.slide import Region
 from cytosemi.vote.cell_plan import CellPlan, StandardiseCelld
 from cytosemi.vote.inferer import VoteInferer
 
-_BATCH_SIZE = 256
+_BATCH_SIZE, _BATCH_MULTIPLE = 256, 8
 _VARIED_CROPS = 1.3  # the greatest edge over the least, beyond which the training crops were cut to fit their cells
 
 
@@ -67,8 +67,10 @@ class CellGrader:
             cells = [
                 standardise({"image": cut_box(region, box), "mpp": mpp}) for box in boxes[first : first + _BATCH_SIZE]
             ]
-            canvases, sizes = (np.stack([cell[key] for cell in cells]) for key in ("canvas", "size"))
-            found.append(self.inferer(canvases, self.network, sizes))
+            # torch compiles and keeps its convolutions anew for each batch size, so only a few sizes are used.
+            padded = cells + cells[:1] * (-len(cells) % _BATCH_MULTIPLE)
+            canvases, sizes = (np.stack([cell[key] for cell in padded]) for key in ("canvas", "size"))
+            found.append(self.inferer(canvases, self.network, sizes)[: len(cells)])
         return np.concatenate(found)
 
 

@@ -53,7 +53,7 @@ class Screener:
         ploidy: bool = False,
         reference_class: object = None,
         min_cells: int | None = None,
-        tile_size: int = 512,
+        tile_size: int = 640,
     ) -> None:
         self.finder, self.grader, self.min_cells, self.tile_size = finder, grader, min_cells, tile_size
         self.class_names = grader.class_names if grader else [UNCLASSIFIED]

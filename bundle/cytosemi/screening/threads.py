@@ -1,5 +1,7 @@
 """Working on a few tiles at once, so that reading, the networks and writing overlap."""
 
+import ctypes
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,6 +13,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _WORKERS = 2  # each holds a tile's activations, so more cores go to each one's network instead
+# glibc keeps freed memory in fragments, which over hundreds of tiles of unlike sizes add up to most of a gigabyte.
+_trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+_TRIM_EVERY = 4
 
 
 def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
@@ -22,7 +27,9 @@ def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterato
     pool = ThreadPoolExecutor(_WORKERS, initializer=torch.set_num_threads, initargs=(max(1, threads // _WORKERS),))
     waiting: deque[Future[Result]] = deque()
     try:
-        for item in items:
+        for count, item in enumerate(items, 1):
+            if count % _TRIM_EVERY == 0 and _trim_heap:
+                _trim_heap(0)
             waiting.append(pool.submit(work, item))
             if len(waiting) > 2 * _WORKERS:
                 yield waiting.popleft().result()
