@@ -18,6 +18,7 @@ def run_rounds(confidences, refit_epochs=0, **options):
     count = len(TRUE_LABELS) + len(confidences)
     cells = SimpleNamespace(
         samples=range(count),
+        start=None,
         class_names=["rich", "rare"],
         labels=np.array(TRUE_LABELS + [-1] * len(confidences)),
         labelled=np.arange(6),

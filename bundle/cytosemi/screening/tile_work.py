@@ -24,6 +24,7 @@ BORDER_SLACK = 2.0  # working pixels by which two tiles may differ on a nucleus'
 _MOST_BLUR = 0.135  # of a nucleus's diameter: about 1 µm, beyond which nuclei begin to be missed
 _LEAST_SOLIDITY = 0.8
 _OUTLINE_TOLERANCE = 0.15  # working pixels
+_STAIN_MARGIN = 0.5  # working pixels; optics spread a part of the stain beyond the outline
 
 Cells = dict[str, np.ndarray]
 
@@ -121,8 +122,9 @@ class TileWork:
         microns = self.slide_pixels * self.mpp
         measures = shape_measures(placed(nuclei.outlines, microns))
         glass = self.survey.glass[:, *(centres // PATCH).astype(int).T[::-1]].T
-        in_region = placed(nuclei.outlines, np.divide(region.shape, self.survey.shape)[::-1])
-        measures["iod"] = mean_densities(region, in_region, glass) * measures["area_um2"]
+        widened = shapely.buffer(nuclei.outlines, _STAIN_MARGIN, quad_segs=1)
+        in_region = placed(widened, np.divide(region.shape, self.survey.shape)[::-1])
+        measures["iod"] = mean_densities(region, in_region, glass) * shapely.area(widened) * microns.prod()
         if self.slide.is_enhanced:
             measures["iod"][:] = np.nan
         if nuclei.cytoplasm_area is not None:
