@@ -22,7 +22,7 @@ class MuonAdam(torch.optim.Adam):
         super().__init__([{"params": others}, {"params": hidden}], lr, betas=(_MOMENTUM, 0.99), fused=True)
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> None:  # type: ignore[override]
         group = self.param_groups[1]
         for weight in group["params"]:
             if not self.state[weight]:
