@@ -1,16 +1,17 @@
 """The `cytosemi` command: a front to the bundle's configs, with the same option names."""
 
 import argparse
-import logging
 import sys
-import warnings
 from collections.abc import Sequence
+from pkgutil import resolve_name
 from typing import Any
 
+from cytosemi import ranks
 from cytosemi.errors import InputError
 from cytosemi.jobs.configs import CONFIG_DIR, config_file, read_config
 from cytosemi.jobs.options import read_value, typed_options, unknown_option
 from cytosemi.jobs.startup import input_error_in, report_fault
+from cytosemi.jobs.workflow import run_job
 
 _COMMANDS = {
     "train": "Train a model from a few labels and many unlabelled images",
@@ -19,6 +20,8 @@ _COMMANDS = {
     "screen": "Find, measure, classify and rank the cells of slides or fields",
     "collect": "Make a training set of what a person corrected or outlined on slides",
     "check": "List every problem of a data set, and show how its masks were read",
+    "export": "Turn a model into a standard MONAI bundle, with TorchScript and ONNX",
+    "label": "Set up and start a MONAI Label server on this machine, for QuPath and DSA",
 }
 _CHECK_OPTIONS = ("dataset_dir", "output_dir", "group_pattern", "classes", "annotation", "channels", "plane")
 _PRESETS = {
@@ -39,6 +42,27 @@ _COLLECT_HELP = {
     "force_mpp": "let mpp overrule what files say",
     "channels": "for outlined slides: up to three channels of a many-channel image",
     "plane": "for outlined slides: the plane of a stack, from 0",
+}
+_EXPORT_HELP = {
+    "model_dir": "the model/ folder that training wrote; left out, a shipped model",
+    "output_dir": "the bundle's folder (default: runs/export)",
+    "task": "segment or classify: which shipped model",
+}
+_LABEL_HELP = {
+    "dataset_dir": "a folder of fields or slides; the server keeps the submitted labels there",
+    "output_dir": "where the models that it trains go (default: runs/label)",
+    "port": "on 127.0.0.1 (default: 8000)",
+}
+_LABEL_SCREENING_OPTIONS = (
+    *("segmenter_dir", "classifier_dir", "mpp", "force_mpp", "segmenter_mpp", "classifier_mpp"),
+    *("normal_classes", "ignored_classes", "channels", "plane", "device"),
+)
+# The commands that are no config of their own. Each is imported only when it is run.
+_FUNCTIONS = {
+    "check": "cytosemi.jobs.check:run_check",
+    "collect": "cytosemi.jobs.collect:run_collect",
+    "export": "cytosemi.integrations.export:run_export",
+    "label": "cytosemi.integrations.label.launch:run_label",
 }
 
 
@@ -64,37 +88,24 @@ def _read_options(command: str, arguments: list[str]) -> dict[str, Any]:
 
 
 def _run(command: str, options: dict[str, Any]) -> None:
-    if command == "check":
-        from cytosemi.jobs.check import run_check
-
-        _refuse_unknown(options, _CHECK_OPTIONS)
-        run_check(**options)
-        return
-    if command == "collect":
-        from cytosemi.jobs.collect import run_collect
-
-        _refuse_unknown(options, list(_COLLECT_HELP))
-        run_collect(**options)
+    if command in _FUNCTIONS:
+        _refuse_unknown(options, list(_option_help(command)))
+        resolve_name(_FUNCTIONS[command])(**options)
         return
     anywhere = [key for task in _PRESETS for key in read_config(config_file(command, task))]
     _refuse_unknown(options, [*anywhere, *_FRONT_OPTIONS])  # first, as a mistyped --model_dir would hide the task
     task = "segment" if command == "screen" else _task(command, options)
-    files = [config_file(command, task)]
+    overlays = []
     if command == "train" and (preset := options.pop("preset", None)):
         if preset not in _PRESETS[task]:
             raise InputError(
                 f"--preset takes {' or '.join(_PRESETS[task]) or 'nothing for an enhancer'}, not '{preset}'."
             )
-        files.append(str(CONFIG_DIR / _PRESETS[task][preset]))
-    _refuse_unknown(options, list(read_config(files[0])))
-
-    from monai.bundle import ConfigWorkflow  # takes seconds, so it waits until the options are known to be right
-
-    logging.getLogger("monai.bundle.workflows").setLevel(logging.WARNING)
-    with warnings.catch_warnings(action="ignore"):  # MONAI warns of overlays that replace a key, as they are meant to
-        workflow = ConfigWorkflow(files, workflow_type="train" if command == "train" else "infer", **options)
-    workflow.initialize()
-    workflow.run()
+        overlays.append(str(CONFIG_DIR / _PRESETS[task][preset]))
+    if command == "train" and task != "enhance" and ranks.count() > 1:
+        overlays.append(str(CONFIG_DIR / "multi_gpu_train.json"))
+    _refuse_unknown(options, list(read_config(config_file(command, task))))
+    run_job(command, task, options, overlays)
 
 
 def _task(command: str, options: dict[str, Any]) -> str:
@@ -106,7 +117,7 @@ def _task(command: str, options: dict[str, Any]) -> str:
     if task := options.pop("task", None):
         if task not in _PRESETS:
             raise InputError(f"--task takes {' or '.join(_PRESETS)}, not '{task}'.")
-        if (command, task) == ("predict", "enhance"):
+        if command != "train":
             open_model(options.get("model_dir"), task)
         return task
     if not means_shipped(model_dir := options.get("init_from" if command == "train" else "model_dir")):
@@ -131,9 +142,15 @@ def _help_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for command, purpose in _COMMANDS.items():
         subparser = commands.add_parser(command, help=purpose, description=purpose, usage="%(prog)s [--option value]")
-        for name, text in (_COLLECT_HELP if command == "collect" else _config_help(command)).items():
+        for name, text in _option_help(command).items():
             subparser.add_argument(f"--{name}", metavar="", help=text)
     return parser
+
+
+def _option_help(command: str) -> dict[str, str]:
+    if command == "label":
+        return _LABEL_HELP | {name: read_config("screen.json")["help"][name] for name in _LABEL_SCREENING_OPTIONS}
+    return {"collect": _COLLECT_HELP, "export": _EXPORT_HELP}.get(command) or _config_help(command)
 
 
 def _config_help(command: str) -> dict[str, str]:

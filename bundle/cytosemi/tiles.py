@@ -24,12 +24,16 @@ class Tile(NamedTuple):
         return self.window[0].start, self.window[1].start
 
 
-def cut_tiles(shape: Shape, size: int, reach: int, grid: int = 1) -> Iterator[Tile]:
-    """Cores of about `size` that cover `shape`, each read with `reach` more around it, from a multiple of `grid`."""
+def cut_tiles(shape: Shape, size: int, reach: int, grid: int = 1, within: Window | None = None) -> Iterator[Tile]:
+    """Cores of about `size` that cover `shape`, each read with `reach` more around it, from a multiple of `grid`.
+
+    With `within`, they cover only that window.
+    """
     axes = []
-    for length in shape:
-        count = max(1, -(-(length - reach) // size))  # the two ends each lack a margin, so their cores may be longer
-        cores = [slice(*ends) for ends in pairwise(length * index // count for index in range(count + 1))]
+    for length, span in zip(shape, within or whole(shape), strict=True):
+        covered = span.stop - span.start
+        count = max(1, -(-(covered - reach) // size))  # the two ends each lack a margin, so their cores may be longer
+        cores = [slice(*ends) for ends in pairwise(span.start + covered * index // count for index in range(count + 1))]
         axes.append([(core, widen(core, reach, length, grid)) for core in cores])
     for (rows, read_rows), (columns, read_columns) in product(*axes):
         yield Tile.of((rows, columns), (read_rows, read_columns))

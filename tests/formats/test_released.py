@@ -11,9 +11,10 @@ from PIL import Image
 from cytosemi import load
 
 
-@pytest.fixture(params=["1"])
+@pytest.fixture(params=["1", "2"])
 def saved(request, tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(Path(__file__).with_name(request.param), tmp_path / "saved"))
+    folder = shutil.copytree(Path(__file__).parent, tmp_path / "saved")
+    monkeypatch.chdir(shutil.copytree(folder / request.param, folder, dirs_exist_ok=True))
     return json.loads(Path("options.json").read_text())
 
 

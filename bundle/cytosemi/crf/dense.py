@@ -6,6 +6,7 @@ import numpy as np
 
 from cytosemi.crf.settings import DEFAULT_SETTINGS, CrfSettings, context_radius
 from cytosemi.errors import InputError
+from cytosemi.jobs.extras import needing_extra
 from cytosemi.tiles import cut_tiles
 
 Solver = Callable[[np.ndarray, np.ndarray, CrfSettings, tuple[int, int]], np.ndarray]
@@ -61,13 +62,8 @@ def load_backend(name: str) -> Solver:
 
         return solve_mean_field
     if name == "pydensecrf":
-        try:
+        with needing_extra("pydensecrf"):
             from cytosemi.crf.reference import solve_with_pydensecrf
-        except ImportError as error:
-            raise InputError(
-                'The CRF backend "pydensecrf" is not installed. Run `pip install ".[pydensecrf]"` in the checkout '
-                '(it needs a C++ compiler), or use the backend "numba".'
-            ) from error
         return solve_with_pydensecrf
     raise InputError(f'There is no CRF backend {name!r}. Use "numba" or "pydensecrf".')
 

@@ -44,12 +44,16 @@ def coco_lookup(path: Path, images: list[Path]) -> list[Path]:
     return content.annotated(images) if isinstance(content, Coco) else []
 
 
-def _load(path: Path) -> Any:
+def refuse_unreadable(path: Path) -> None:
     if not path.is_file():
         raise InputError(f"{path} is missing. Correct its path, or take it out of the manifest.")
-    status = path.stat()
-    if status.st_size > MAX_ANNOTATION_BYTES:
+    if path.stat().st_size > MAX_ANNOTATION_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_ANNOTATION_BYTES >> 20} MB. Split it into several files.")
+
+
+def _load(path: Path) -> Any:
+    refuse_unreadable(path)
+    status = path.stat()
     with _loading:
         return _parse(path, version=(status.st_mtime_ns, status.st_size))
 

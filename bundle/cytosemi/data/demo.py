@@ -42,7 +42,12 @@ def demo_manifest(folder: Path, task: str) -> Path:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
             write: Any = {"segment": write_smears, "classify": write_cells, "screen": write_slide}[task]
-            write(Path(scratch) / "set").parent.rename(folder)
+            made = write(Path(scratch) / "set").parent
+            try:
+                made.rename(folder)
+            except OSError:
+                if not folder.exists():  # or else another rank was quicker
+                    raise
     return folder / "manifest.csv"
 
 

@@ -13,6 +13,7 @@ __all__ = [
     "Picture",
     "ReadOptions",
     "as_pixels",
+    "is_grey",
     "luminance",
     "pick_channels",
     "read_image",
@@ -39,8 +40,7 @@ def read_image(path: Path, options: ReadOptions = NO_OPTIONS) -> Picture:
     raster = read_raster(Path(path), options)
     values = raster.values if raster.palette is None else raster.palette[raster.values[..., 0]]
     pixels = to_pixels(values, options, subject=str(path))
-    is_grey = np.array_equal(pixels[0], pixels[1]) and np.array_equal(pixels[0], pixels[2])
-    return Picture(pixels, is_grey, raster.mpp, raster.affine, raster.affine_unit)
+    return Picture(pixels, is_grey(pixels), raster.mpp, raster.affine, raster.affine_unit)
 
 
 def as_pixels(array: np.ndarray, options: ReadOptions = NO_OPTIONS) -> np.ndarray:
@@ -56,6 +56,11 @@ def as_pixels(array: np.ndarray, options: ReadOptions = NO_OPTIONS) -> np.ndarra
     if values.shape[2] == 4 and not options.channels:
         values = values[..., :3]
     return to_pixels(values, options, subject)
+
+
+def is_grey(pixels: np.ndarray) -> bool:
+    """Whether the channels of (3, H, W) are all the same. The first row settles it for nearly every colour image."""
+    return all(np.array_equal(part[0], part[channel]) for part in (pixels[:, :1], pixels) for channel in (1, 2))
 
 
 def to_grey_pixels(pixels: np.ndarray) -> np.ndarray:

@@ -22,6 +22,11 @@ def fold(text: str) -> str:
     return "".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
+def find_name(names: Iterable[str], *wanted: str) -> int | None:
+    """The place of the first name that folds to one of `wanted`."""
+    return next((index for index, name in enumerate(names) if fold(name) in wanted), None)
+
+
 def usual_spellings(names: Iterable[str]) -> dict[str, str]:
     """Map each name to the commonest of the spellings that fold alike."""
     counts = Counter(names)

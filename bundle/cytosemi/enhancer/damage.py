@@ -45,9 +45,9 @@ class RandDamaged(Randomizable, Transform):
 
     def damage(self, pixels: np.ndarray) -> np.ndarray:
         """Of (3, H, W) uint8, in the order of a microscope: optics, sensor, file. A grey image stays grey."""
-        is_grey = np.array_equal(pixels[0], pixels[1]) and np.array_equal(pixels[0], pixels[2])
+        stays_grey = is_grey(pixels)
         light = _blurred(
-            pixels[:1] if is_grey else pixels, self.R.uniform(0, self.blur), is_disc=self.R.rand() < _DISC_SHARE
+            pixels[:1] if stays_grey else pixels, self.R.uniform(0, self.blur), is_disc=self.R.rand() < _DISC_SHARE
         )
         light += self.R.uniform(0, self.noise) * np.random.default_rng(self.R.randint(2**31)).standard_normal(
             light.shape, np.float32

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from monai.inferers import Inferer
 
-from cytosemi.data.images import to_grey_pixels
+from cytosemi.data.images import is_grey, to_grey_pixels
 from cytosemi.tiles import Tile, Window, cut_tiles, whole, widen
 from cytosemi.training.devices import AutocastInferer
 
@@ -26,10 +26,9 @@ class EnhancingInferer(Inferer):
         core = window or whole(pixels.shape[1:])
         rows, columns = (widen(span, _REACH, end, _GRID) for span, end in zip(core, pixels.shape[1:], strict=True))
         source, device = pixels[:, rows, columns], next(network.parameters()).device
-        is_grey = np.array_equal(source[0], source[1]) and np.array_equal(source[0], source[2])
-        result = np.empty(source.shape, np.uint8)
+        result, stays_grey = np.empty(source.shape, np.uint8), is_grey(pixels)
         for tile in cut_tiles(source.shape[1:], self.tile_size, _REACH, _GRID):
             restored = AutocastInferer()(torch.tensor(source[None, :, *tile.window], device=device) / 255, network)
             levels = (restored[0, :, *tile.inner] * 255).round_().clamp_(0, 255).byte().cpu().numpy()
-            result[:, *tile.core] = to_grey_pixels(levels) if is_grey else levels
+            result[:, *tile.core] = to_grey_pixels(levels) if stays_grey else levels
         return result[:, *Tile.of(core, (rows, columns)).inner]

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
+from cytosemi.data.images import is_grey
 from cytosemi.data.provenance import ENHANCED_MARK
 from cytosemi.data.samples import Sample
 from cytosemi.inference.output_handler import OutputHandler
@@ -24,7 +25,7 @@ class ImageWriter(OutputHandler):
     def add(self, batch: Any, output: Any) -> None:
         (item,), pixels, text = batch, np.asarray(output["pred"]), PngInfo()
         text.add_text(*ENHANCED_MARK)
-        picture = Image.fromarray(pixels[0] if (pixels == pixels[0]).all() else np.moveaxis(pixels, 0, -1))
+        picture = Image.fromarray(pixels[0] if is_grey(pixels) else np.moveaxis(pixels, 0, -1))
         dpi = item["mpp"] and (_MICRONS_AN_INCH / item["mpp"],) * 2
         with self.outputs.writing(_name(item["sample"])) as path:
             picture.save(path, "PNG", pnginfo=text, dpi=dpi, compress_level=1)

@@ -7,6 +7,7 @@ from ignite.engine import Engine, Events
 from scipy import ndimage
 from skimage.metrics import structural_similarity
 
+from cytosemi.data.images import is_grey
 from cytosemi.enhancer.inferer import EnhancingInferer
 from cytosemi.enhancer.sharp_set import SharpSet
 from cytosemi.training.optimising import WeightAverage
@@ -19,8 +20,7 @@ _LEAST_ERROR = 1 / 12  # that of rounding to whole levels; it keeps the PSNR of 
 
 def degrade(pixels: np.ndarray, blur: float, noise: float, generator: np.random.Generator) -> np.ndarray:
     light = ndimage.gaussian_filter(pixels.astype(np.float32), (0, blur, blur))
-    is_grey = bool((pixels == pixels[0]).all())
-    return np.rint(light + generator.normal(0, noise, pixels.shape[is_grey:])).clip(0, 255).astype(np.uint8)
+    return np.rint(light + generator.normal(0, noise, pixels.shape[is_grey(pixels) :])).clip(0, 255).astype(np.uint8)
 
 
 def psnr(pixels: np.ndarray, sharp: np.ndarray) -> float:

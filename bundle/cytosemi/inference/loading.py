@@ -1,20 +1,38 @@
 """Reading the images of a prediction job, where one bad file must not stop the others."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from monai.data import Dataset
 from monai.transforms import Transform
+from PIL import Image, ImageOps
 
-from cytosemi.data.images import ReadOptions, read_image
+from cytosemi import ranks
+from cytosemi.data.images import ReadOptions, as_pixels, read_image
 from cytosemi.data.masks import MaskScheme
 from cytosemi.data.samples import Sample
 from cytosemi.errors import InputError
 from cytosemi.inference.scale import ScaleOptions
 from cytosemi.jobs.startup import input_error_in
 from cytosemi.training.progress import progress
+
+AnyImage = str | Path | np.ndarray | Image.Image
+
+
+def pixels_and_scale(
+    image: AnyImage, read_options: ReadOptions, scale_options: ScaleOptions
+) -> tuple[np.ndarray, float | None]:
+    """(3, H, W) uint8, and µm per pixel if known."""
+    if isinstance(image, str | Path):
+        picture = read_image(Path(image), read_options)
+        return picture.pixels, scale_options.resolve(picture.mpp, str(image))
+    if isinstance(image, Image.Image):
+        upright = ImageOps.exif_transpose(image)
+        # The values of a palette or CMYK image are not its colours; those of a deep grey one must not be clipped.
+        image = np.asarray(upright if upright.mode[0] in "IF" else upright.convert("RGB"))
+    return as_pixels(image, read_options), scale_options.mpp
 
 
 class LoadSample(Transform):
@@ -34,19 +52,23 @@ class LoadSample(Transform):
 
 
 class ForgivingLoader:
-    """A data set's items, in lists of `batch_size`. Unreadable ones are noted in `failures`, and passed over."""
+    """A data set's items, in lists of `batch_size`. Unreadable ones are noted in `failures`, and passed over.
+
+    Ranks take the lists in turn.
+    """
 
     def __init__(self, dataset: Dataset, batch_size: int = 1) -> None:
         self.dataset, self.batch_size = dataset, batch_size
         self.failures: list[str] = []
 
     def __iter__(self) -> Iterator[list[dict[str, Any]]]:
-        items = self._readable()
-        while batch := list(islice(items, self.batch_size)):
-            yield batch
+        starts = range(0, len(self.dataset), self.batch_size)[ranks.rank() :: ranks.count()]
+        for start in progress(starts, "predicting"):
+            if batch := list(self._readable(range(len(self.dataset))[start : start + self.batch_size])):
+                yield batch
 
-    def _readable(self) -> Iterator[dict[str, Any]]:
-        for index in progress(range(len(self.dataset)), "predicting"):
+    def _readable(self, indices: range) -> Iterator[dict[str, Any]]:
+        for index in indices:
             try:
                 item = self.dataset[index]
             except Exception as error:
@@ -57,7 +79,7 @@ class ForgivingLoader:
                 yield item
 
     def raise_failures(self) -> None:
-        if self.failures:
+        if self.failures and ranks.is_first():
             done = len(self.dataset) - len(self.failures)
             heading = f"{done} of {len(self.dataset)} images were done. These were not:"
             raise InputError("\n- ".join([heading, *self.failures]))

@@ -8,22 +8,29 @@ from typing import Any
 
 from ignite.engine import Engine, Events
 
+from cytosemi import ranks
 from cytosemi.inference.loading import ForgivingLoader
 from cytosemi.outputs import OutputFolder
 from cytosemi.reports.page import render_page
 
 
 class OutputHandler(ABC):
-    """Hold `output_dir` while an engine runs, having made sure first that `names` may be written."""
+    """Hold `output_dir` while an engine runs, having made sure first that `names` may be written.
+
+    Other ranks send their results to the first, which alone writes.
+    """
 
     def __init__(self, output_dir: Path, names: Sequence[str]) -> None:
         self.outputs, self.names = OutputFolder(Path(output_dir)), names
+        self._has_results = False
 
     def attach(self, engine: Engine) -> None:
-        engine.add_event_handler(Events.STARTED, lambda: self.outputs.open().claim(self.names))
-        engine.add_event_handler(Events.ITERATION_COMPLETED, lambda: self.add(engine.state.batch, engine.state.output))
-        engine.add_event_handler(Events.COMPLETED, lambda: self.finish() if engine.state.iteration else None)
-        engine.add_event_handler(Events.COMPLETED, self.outputs.close)
+        if ranks.is_first():
+            engine.add_event_handler(Events.STARTED, lambda: self.outputs.open().claim(self.names))
+        engine.add_event_handler(
+            Events.ITERATION_COMPLETED, lambda: self._pool(engine.state.batch, engine.state.output)
+        )
+        engine.add_event_handler(Events.COMPLETED, self._complete)
         engine.add_event_handler(Events.EXCEPTION_RAISED, self._release)
 
     @abstractmethod
@@ -32,6 +39,24 @@ class OutputHandler(ABC):
 
     def finish(self) -> None:
         print(f"The results are in {self.outputs.root}")
+
+    def _pool(self, *result: Any) -> bool:
+        """Pass on this rank's result, if it has one. Returns whether any rank had."""
+        results = [each for each in ranks.gather(result) if each]
+        if ranks.is_first():
+            for batch, output in results:
+                self.add(batch, output)
+                self._has_results = True
+        return bool(results)
+
+    def _complete(self, engine: Any) -> None:
+        while self._pool():
+            pass
+        if isinstance(loader := engine.data_loader, ForgivingLoader):
+            loader.failures = [failure for failures in ranks.gather(loader.failures) for failure in failures]
+        if self._has_results:
+            self.finish()
+        self.outputs.close()
 
     def _release(self, error: BaseException) -> None:
         self.outputs.close()

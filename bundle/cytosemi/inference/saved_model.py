@@ -9,6 +9,7 @@ from pathlib import Path
 from pydoc import locate
 from typing import TYPE_CHECKING, Any
 
+from cytosemi.data.text import find_name
 from cytosemi.errors import InputError
 from cytosemi.jobs.configs import MODEL_DIR
 from cytosemi.outputs import OutputFolder
@@ -21,6 +22,7 @@ FORMAT_VERSION = 2  # 1 is the same, but has no enhancers
 MODEL_FILES = _WEIGHTS, _DESCRIPTION = "weights.safetensors", "model.json"
 _TASK_NAMES = {"segment": "a segmenter", "classify": "a classifier", "enhance": "an enhancer"}
 _ENHANCER = "enhancer"
+EXPORTED = "models"  # the model's folder in an exported bundle
 SHIPPED = "shipped"  # in place of a folder
 _SHIPPED_FOLDERS = {"segment": MODEL_DIR / "nuclei", "classify": MODEL_DIR / "bethesda"}
 
@@ -40,7 +42,18 @@ class SavedModel:
 
     @property
     def files(self) -> list[Path]:
-        return [*(self.folder / name for name in MODEL_FILES), *(self.enhancer.files if self.enhancer else [])]
+        return list(self.named_files.values())
+
+    @property
+    def named_files(self) -> dict[str, Path]:
+        """By their places in the folder."""
+        inner = [f"{_ENHANCER}/{name}" for name in MODEL_FILES if self.description.get("is_enhanced")]
+        return {name: self.folder / name for name in (*MODEL_FILES, *inner)}
+
+    @property
+    def nucleus_index(self) -> int | None:
+        """A segmenter's lone foreground class is the nucleus; among several, it is the one so named."""
+        return 1 if len(self.class_names) == 2 else find_name(self.class_names, "nucleus", "nuclei")
 
     @property
     def enhancer(self) -> "SavedModel | None":
@@ -99,7 +112,7 @@ class SavedModel:
 
 
 def open_model(model_dir: Path | str | None, task: str | Sequence[str] | None = None) -> SavedModel:
-    """Read the description of the model in `model_dir`, which may also be the folder of the run that made it.
+    """Read the description of the model in `model_dir`, which may also be the run that made it, or an export.
 
     None, or `shipped` where no model has that name, is the shipped model of the task.
     """
@@ -109,8 +122,9 @@ def open_model(model_dir: Path | str | None, task: str | Sequence[str] | None = 
         if tasks[0] not in _SHIPPED_FOLDERS:
             raise InputError("No enhancer is shipped: it learns from your own images. Give a trained one's folder.")
         folder = _SHIPPED_FOLDERS[tasks[0]]
-    if (folder / "model" / _DESCRIPTION).is_file():
-        folder /= "model"
+    folder = next(
+        (folder / inner for inner in ("model", EXPORTED) if (folder / inner / _DESCRIPTION).is_file()), folder
+    )
     try:
         description = json.loads((folder / _DESCRIPTION).read_text(encoding="utf-8"))
         version, found_task = description["format_version"], description["task"]
@@ -123,6 +137,12 @@ def open_model(model_dir: Path | str | None, task: str | Sequence[str] | None = 
     if found_task not in tasks:
         raise InputError(f"{folder} holds {_TASK_NAMES[found_task]}, but this job needs {_TASK_NAMES[tasks[0]]}.")
     return SavedModel(folder, description)
+
+
+def find_models(folder: Path) -> list[SavedModel]:
+    """Those at any depth, but for the enhancers inside segmenters."""
+    folders = [path.parent for path in sorted(folder.rglob(_DESCRIPTION))]
+    return [open_model(each) for each in folders if each.name != _ENHANCER or each.parent not in folders]
 
 
 def means_shipped(model_dir: Path | str | None) -> bool:

@@ -12,6 +12,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the configs and models inside the package; a checkout has them at its root.
 _ROOT = _PACKAGE if (_PACKAGE / "configs").is_dir() else _PACKAGE.parents[1]
 CONFIG_DIR, MODEL_DIR = _ROOT / "configs", _ROOT / "models"
+LICENCE_FILE = _ROOT / "LICENSE"
 _NOT_SETTINGS: tuple[str, ...] = (
     "_meta_",
     "help",

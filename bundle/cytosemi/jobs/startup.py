@@ -3,7 +3,9 @@
 import logging
 import sys
 from types import TracebackType
+from typing import Any
 
+from cytosemi import ranks
 from cytosemi.errors import InputError
 from cytosemi.jobs import options
 from cytosemi.jobs.configs import running_parser
@@ -24,6 +26,16 @@ def begin() -> None:
     options.restore_text(parser, options.typed_options(sys.argv[1:]) if is_bundle_command else {})
     parser.parse(reset=True)
     options.refuse_wrong_values(parser)
+    if ranks.count() > 1:
+        _refuse_unshared_training(parser.get())
+        ranks.join()
+
+
+def _refuse_unshared_training(config: dict[str, Any]) -> None:
+    if config["config_name"] == "train_enhancer.json":
+        raise InputError("The enhancer trains in one process. Start it without torchrun.")
+    if "train" in config and isinstance(config["train"]["trainer"]["network"], str):
+        raise InputError("Under torchrun, training needs configs/multi_gpu_train.json as the last --config_file.")
 
 
 def input_error_in(error: BaseException | None) -> InputError | None:

@@ -2,6 +2,7 @@
 
 import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,8 @@ def collect_cells(folders: list[Path], writer: SetWriter, most_unlabelled: int) 
     spellings = {label: known.get(fold(label), usual) for label, usual in usual_spellings(labels).items()}
     for folder, record in records.items():
         with open_slide(find_slide(folder, record), ReadOptions(**record["read_options"])) as slide:
-            _write_crops(slide, record, chosen[folder], spellings, writer)
+            cells = [replace(cell, label=cell.label and spellings[cell.label]) for cell in chosen[folder]]
+            write_crops(slide, record["summary"]["slide"], record["summary"]["mpp"], record["crop"], cells, writer)
     counts = Counter(map(spellings.get, labels))
     print(f"True labels: {', '.join(f'{name} {count}' for name, count in counts.most_common())}.")
     if known and (new := sorted(set(spellings.values()) - set(known.values()))):
@@ -56,11 +58,11 @@ def _class_names(record: dict[str, Any]) -> list[str]:
     return (record["classifier"] or {}).get("class_names", [])
 
 
-def _write_crops(
-    slide: Slide, record: dict[str, Any], cells: list[Cell], spellings: dict[str, str], writer: SetWriter
+def write_crops(
+    slide: Slide, name: str, mpp: float, crop: dict[str, float], cells: list[Cell], writer: SetWriter
 ) -> None:
-    name, mpp = record["summary"]["slide"], record["summary"]["mpp"]
-    side, level = record["crop"]["side_um"] / mpp, detail_level(slide, mpp, record["crop"]["mpp"])
+    """`crop` is `Screener.crop`."""
+    side, level = crop["side_um"] / mpp, detail_level(slide, mpp, crop["mpp"])
     shrink, folder = np.divide(slide.levels[level], slide.shape)[::-1], writer.folder_for(name)
     for cell in progress(cells, name):
         if not (0 <= cell.x < slide.shape[1] and 0 <= cell.y < slide.shape[0]):
@@ -72,5 +74,4 @@ def _write_crops(
         except UnreadableRegionError as error:
             raise InputError(f"{name} cannot be read at x={cell.x:.0f}, y={cell.y:.0f} ({error}).") from error
         pixels = cut_box(region, np.array([left, top, left + width, top + height]) * np.tile(shrink, 2))
-        label = spellings[cell.label] if cell.label else ""
-        writer.add(f"{folder}/{cell.x:.0f}_{cell.y:.0f}", pixels, mpp / shrink.mean(), label, name)
+        writer.add(f"{folder}/{cell.x:.0f}_{cell.y:.0f}", pixels, mpp / shrink.mean(), cell.label or "", name)

@@ -20,7 +20,7 @@ from cytosemi.loop.set_writer import SetWriter
 from cytosemi.screening.survey import PATCH, survey_slide
 from cytosemi.slides.opening import open_slide
 from cytosemi.slides.slide import Slide, UnreadableRegionError
-from cytosemi.tiles import Window, cut_tiles, window_around
+from cytosemi.tiles import Window, cut_tiles, whole, window_around
 
 _FIELD_SIDE, _UNLABELLED_SIDE, _CONTEXT = 2048, 1024, 32
 Outlines = list[tuple[str, Any]]
@@ -41,47 +41,58 @@ def collect_regions(
         )
     for sample in samples:
         with open_slide(sample.image, read_options) as slide:
-            mpp, folder = scale_options.resolve(slide.mpp, sample.name), writer.folder_for(sample.name)
-            drawn = _drawn_windows(slide, outlines[sample], sample)
-            unlabelled = _windows_with_content(slide, -(-most_unlabelled // len(samples)))
-            for window in [*drawn, *(each for each in unlabelled if not any(_overlap(each, own) for own in drawn))]:
-                name = f"{folder}/{window[1].start}_{window[0].start}_{window[1].stop}_{window[0].stop}"
-                target = f"outlines/{name}.geojson" if window in drawn else ""
-                if target:
-                    writer.outputs.write_text(target, _cut_outlines(outlines[sample], window))
-                try:
-                    writer.add(name, slide.scaled(slide.shape, window), mpp, target, sample.name)
-                except UnreadableRegionError as error:
-                    raise InputError(f"A part of {sample.name} cannot be read ({error}). Copy it again.") from error
+            mpp, count = scale_options.resolve(slide.mpp, sample.name), -(-most_unlabelled // len(samples))
+            write_regions(slide, sample.name, mpp, outlines[sample], count, writer)
+
+
+def write_regions(
+    slide: Slide, slide_name: str, mpp: float | None, outlines: Outlines, unlabelled_count: int, writer: SetWriter
+) -> None:
+    """The regions among the outlines as labelled fields, and some others as unlabelled."""
+    folder, drawn = writer.folder_for(slide_name), _drawn_windows(slide, outlines, slide_name)
+    unlabelled = windows_with_content(slide, unlabelled_count)
+    for window in [*drawn, *(each for each in unlabelled if not any(_overlap(each, own) for own in drawn))]:
+        name = f"{folder}/{window[1].start}_{window[0].start}_{window[1].stop}_{window[0].stop}"
+        target = f"outlines/{name}.geojson" if window in drawn else ""
+        if target:
+            writer.outputs.write_text(target, _cut_outlines(outlines, window))
+        try:
+            writer.add(name, slide.scaled(slide.shape, window), mpp, target, slide_name)
+        except UnreadableRegionError as error:
+            raise InputError(f"A part of {slide_name} cannot be read ({error}). Copy it again.") from error
+
+
+def has_region(outlines: Outlines) -> bool:
+    return any(fold(name) in BACKGROUND_NAMES for name, _ in outlines)
 
 
 def _outlines(sample: Sample) -> Outlines:
     if not (sample.mask and has_suffix(sample.mask, ANNOTATION_SUFFIXES)):
         return []
     drawn = [each for each in read_drawing(sample.mask, sample.image).outlines if not isinstance(each[1], Stencil)]
-    if not any(fold(name) in BACKGROUND_NAMES for name, _ in drawn):
+    if not has_region(drawn):
         raise InputError(
             f"{sample.mask} has no region. Draw areas of the class Region*, and outline every nucleus inside them."
         )
     return [(NUCLEUS if name == UNCLASSIFIED else name, geometry) for name, geometry in drawn]
 
 
-def _drawn_windows(slide: Slide, outlines: Outlines, sample: Sample) -> list[Window]:
+def _drawn_windows(slide: Slide, outlines: Outlines, slide_name: str) -> list[Window]:
     regions = shapely.union_all([geometry for name, geometry in outlines if fold(name) in BACKGROUND_NAMES])
     windows = []
     for region in shapely.get_parts(regions):
-        if not _box((slice(0, slide.shape[0]), slice(0, slide.shape[1]))).intersection(region).area:
-            raise InputError(f"{sample.mask} has a region outside {sample.name}. Export it from that slide.")
+        if not window_box(whole(slide.shape)).intersection(region).area:
+            raise InputError(f"There is a region outside {slide_name} among its outlines. Export them from that slide.")
         bounds = np.rint(region.bounds).astype(int) + _CONTEXT * np.array([-1, -1, 1, 1])
         left, top, right, bottom = bounds.clip(0, slide.shape[::-1] * 2).tolist()
         for (rows, columns), _, _ in cut_tiles((bottom - top, right - left), _FIELD_SIDE, 0):
             window = slice(top + rows.start, top + rows.stop), slice(left + columns.start, left + columns.stop)
-            if region.intersection(_box(window)).area:
+            if region.intersection(window_box(window)).area:
                 windows.append(window)
     return windows
 
 
-def _windows_with_content(slide: Slide, count: int) -> list[Window]:
+def windows_with_content(slide: Slide, count: int) -> list[Window]:
     if not count:
         return []
     step = _UNLABELLED_SIDE // 4  # the slide's own pixels in a patch
@@ -92,7 +103,7 @@ def _windows_with_content(slide: Slide, count: int) -> list[Window]:
 
 
 def _cut_outlines(outlines: Outlines, window: Window) -> str:
-    box, corner, features = _box(window), (window[1].start, window[0].start), []
+    box, corner, features = window_box(window), (window[1].start, window[0].start), []
     for name, geometry in outlines:
         if box.intersects(geometry) and (inside := box.intersection(geometry).buffer(0)).area:
             moved = shapely.geometry.mapping(shapely.transform(inside, lambda points: points - corner))
@@ -100,7 +111,7 @@ def _cut_outlines(outlines: Outlines, window: Window) -> str:
     return json.dumps({"type": "FeatureCollection", "features": features})
 
 
-def _box(window: Window) -> Any:
+def window_box(window: Window) -> Any:
     return shapely.box(window[1].start, window[0].start, window[1].stop, window[0].stop)
 
 

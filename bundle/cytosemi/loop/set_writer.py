@@ -28,6 +28,9 @@ class SetWriter:
                 write_tiff(path, pixels, mpp)
             self._rows[image] = [image, target, group]
 
+    def list_in_place(self, image: Path, target: Path | None, group: str) -> None:
+        self._rows[str(image)] = [str(image), str(target or ""), group]
+
     def finish(self, target_column: str) -> Path:
         rows = sorted(self._rows.values(), key=lambda row: not row[1])
         self.outputs.write_table(COLLECTED_MANIFEST, csv_text(["image", target_column, "group"], rows))

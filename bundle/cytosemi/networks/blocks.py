@@ -7,6 +7,13 @@ from torch import nn
 from torch.nn import functional
 
 
+def pad_to_multiple(images: torch.Tensor, multiple: int) -> torch.Tensor:
+    """Repeat the last rows and columns. No branch may depend on the size: a trace would keep only its example's."""
+    rows, columns = images.shape[2], images.shape[3]
+    padding = [0, (multiple - columns % multiple) % multiple, 0, (multiple - rows % multiple) % multiple]
+    return functional.pad(images, padding, mode="replicate")
+
+
 class ResidualUnit(nn.Module):
     """Two 3×3 convolutions with batch normalisation and ReLU (Eqs. 1–2), joined to a projection of the input."""
 

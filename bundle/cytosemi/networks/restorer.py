@@ -2,7 +2,8 @@
 
 import torch
 from torch import nn
-from torch.nn import functional
+
+from cytosemi.networks.blocks import pad_to_multiple
 
 _MULTIPLE = 4
 _GAIN = 4.0  # brings a smear's contrast to about ±1
@@ -37,8 +38,7 @@ class Restorer(nn.Module):
             nn.init.zeros_(parameter)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
-        height, width = images.shape[-2:]
-        padded = functional.pad(images, (0, -width % _MULTIPLE, 0, -height % _MULTIPLE), mode="replicate")
+        height, width, padded = images.shape[2], images.shape[3], pad_to_multiple(images, _MULTIPLE)
         features = self.down(((padded - 0.5) * _GAIN).contiguous(memory_format=torch.channels_last))
         return images + self.up(features + self.bottom(features))[..., :height, :width].float() / _GAIN
 

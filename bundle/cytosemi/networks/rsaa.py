@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from cytosemi.networks.blocks import AtrousPyramid, AttentionGate, ResidualUnit, SqueezeExcitation
+from cytosemi.networks.blocks import AtrousPyramid, AttentionGate, ResidualUnit, SqueezeExcitation, pad_to_multiple
 from cytosemi.networks.pretrained import create_backbone
 
 _SLIM_GATE_WIDTH = 8
@@ -66,15 +66,13 @@ class RSAA(nn.Module):
         self.head = nn.Sequential(nn.Conv2d(channels, class_count * finest**2, 1), nn.PixelShuffle(finest))
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
-        height, width = images.shape[-2:]
-        multiple = self.encoder.strides[-1]
-        if height % multiple or width % multiple:
-            images = functional.pad(images, (0, -width % multiple, 0, -height % multiple), mode="replicate")
-        *skips, deepest = self.encoder(images.contiguous(memory_format=torch.channels_last))
-        features = self.bridge(deepest)
-        for level, skip in zip(self.decoder, reversed(skips), strict=True):
-            features = level(skip, features)
-        return self.head(features)[..., :height, :width]
+        height, width = images.shape[2], images.shape[3]
+        images = pad_to_multiple(images, self.encoder.strides[-1])
+        levels = self.encoder(images.contiguous(memory_format=torch.channels_last))
+        features = self.bridge(levels.pop())
+        for level in self.decoder:
+            features = level(levels.pop(), features)
+        return self.head(features)[:, :, :height, :width]
 
 
 class _PaperEncoder(nn.Module):
@@ -118,9 +116,11 @@ class _TimmEncoder(nn.Module):
         )
 
     def forward(self, images: torch.Tensor) -> list[torch.Tensor]:
-        finest, *coarser = self.backbone(images)
-        finest = torch.cat([finest, functional.pixel_unshuffle(images, self.strides[0]).to(finest.dtype)], 1)
-        return [lateral(level) for lateral, level in zip(self.laterals, [finest, *coarser], strict=True)]
+        levels = self.backbone(images)
+        levels[0] = torch.cat([levels[0], functional.pixel_unshuffle(images, self.strides[0]).to(levels[0].dtype)], 1)
+        for index, lateral in enumerate(self.laterals):
+            levels[index] = lateral(levels[index])
+        return levels
 
 
 class _DecoderLevel(nn.Module):

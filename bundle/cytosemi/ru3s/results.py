@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from ignite.engine import Engine, Events
 
+from cytosemi import ranks
 from cytosemi.inference.saved_model import save_model
 from cytosemi.reports.charts import curves_by_stage, ranking_chart
 from cytosemi.reports.page import image_uri, overlay, render_page
@@ -36,7 +37,8 @@ class ResultsHandler:
         self.data, self.network_config = stages.data, network_config
 
     def attach(self, engine: Engine) -> None:
-        engine.add_event_handler(Events.COMPLETED, self._write)
+        if ranks.is_first():
+            engine.add_event_handler(Events.COMPLETED, self._write)
 
     def _write(self) -> None:
         description = {

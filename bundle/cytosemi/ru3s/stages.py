@@ -9,6 +9,7 @@ import torch
 from ignite.engine import Engine, Events
 from torch import nn
 
+from cytosemi import ranks
 from cytosemi.errors import InputError
 from cytosemi.inference.tiling import TiledInferer, most_likely
 from cytosemi.ru3s.batches import StageBatches
@@ -38,6 +39,8 @@ def plan_stages(stages: Mapping[str, int], data: WorkingSet, steps: float) -> Sc
 class StageHandler:
     """Keep snapshots while supervised, rank the pool by them, and relabel it as each later stage begins.
 
+    Each rank labels a share of the pool, and all then hold every label and the same ranking.
+
     Args:
         data: The images. The pool's masks are written here.
         batches: Told which images each stage draws from.
@@ -65,7 +68,7 @@ class StageHandler:
         if snapshots < 2 or not 0 < reliable_share <= 1:
             raise InputError("Ranking needs 2 snapshots or more, and a reliable_share above 0 and at most 1.")
         self.data, self.batches, self.schedule, self.teacher = data, batches, schedule, average.network
-        self.reliable_share = reliable_share
+        self.student, self.reliable_share = average.student, reliable_share
         self.teacher_views, self.relabel_all = teacher_views, relabel_all
         self.scores: list[float] = []
         self.reliable: list[int] = []
@@ -101,7 +104,7 @@ class StageHandler:
             elif self.scores and (stage == FULL or self.relabel_all):
                 self._relabel()
             if self._initial_weights is not None:
-                engine.network.load_state_dict(self._initial_weights)
+                self.student.load_state_dict(self._initial_weights)
                 engine.optimizer.state.clear()
         self.batches.labelled = self.data.labelled + (self.data.held_out if stage == REFIT else [])
         in_use = [pool[index] for index in self.reliable] if stage == RELIABLE else pool
@@ -111,26 +114,28 @@ class StageHandler:
         earlier = [copy.deepcopy(self.teacher) for _ in self._snapshots]
         for network, weights in zip(earlier, self._snapshots, strict=True):
             network.load_state_dict(weights)
-        is_blank = []
-        for image in progress(self.data.pool, "ranking"):
+
+        def rate(image: WorkingImage) -> tuple[np.ndarray, float]:
             masks = [most_likely(self._predict(image, network)) for network in earlier] + [self._label(image)]
-            self.scores.append(reliability(masks, len(self.data.class_names)))
-            is_blank.append(not masks[-1].any())
-        self.reliable = choose_reliable(np.array(self.scores), np.array(is_blank), self.reliable_share).tolist()
+            return masks[-1], reliability(masks, len(self.data.class_names))
+
+        rated = ranks.shared_map(lambda share: list(map(rate, progress(share, "ranking"))), self.data.pool)
+        for image, (mask, _) in zip(self.data.pool, rated, strict=True):
+            image.set_mask(mask)
+        self.scores, is_blank = [score for _, score in rated], np.array([not mask.any() for mask, _ in rated])
+        self.reliable = choose_reliable(np.array(self.scores), is_blank, self.reliable_share).tolist()
         self._snapshots = []
 
     def _relabel(self) -> None:
         kept = set() if self.relabel_all else set(self.reliable)
-        for image in progress(
-            [image for index, image in enumerate(self.data.pool) if index not in kept], "relabelling"
-        ):
-            self._label(image)
+        images = [image for index, image in enumerate(self.data.pool) if index not in kept]
+        masks = ranks.shared_map(lambda share: list(map(self._label, progress(share, "relabelling"))), images)
+        for image, mask in zip(images, masks, strict=True):
+            image.set_mask(mask)
 
     def _label(self, image: WorkingImage) -> np.ndarray:
         views = [self._predict(image, self.teacher, axes) for axes in _MIRRORS[: self.teacher_views]]
-        mask = most_likely(np.sum(views, axis=0))
-        image.set_mask(mask)
-        return mask
+        return most_likely(np.sum(views, axis=0))
 
     def _predict(self, image: WorkingImage, network: nn.Module, mirror: tuple[int, ...] = ()) -> np.ndarray:
         pixels = np.ascontiguousarray(np.flip(image.pixels, mirror))

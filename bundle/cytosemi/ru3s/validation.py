@@ -5,6 +5,7 @@ from typing import Any
 
 from ignite.engine import Engine, Events
 
+from cytosemi import ranks
 from cytosemi.crf.fitting import fit_crf
 from cytosemi.crf.transform import DenseCrfd
 from cytosemi.inference.tiling import TiledInferer, most_likely
@@ -31,7 +32,8 @@ class ValidationHandler:
         self.scores: dict[str, Any] = {}
 
     def attach(self, engine: Engine) -> None:
-        engine.add_event_handler(Events.EPOCH_COMPLETED, self._validate)
+        if ranks.is_first():  # only the results depend on it
+            engine.add_event_handler(Events.EPOCH_COMPLETED, self._validate)
 
     def state_dict(self) -> dict[str, Any]:
         return {"crf": self.crf, "crf_trials": self.crf_trials, "scores": self.scores}

@@ -5,12 +5,14 @@ import json
 import sys
 import time
 import traceback
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from cytosemi import ranks
 from cytosemi.data.images import ReadOptions
 from cytosemi.data.samples import Sample
 from cytosemi.errors import InputError
@@ -33,7 +35,7 @@ _SAMPLED_BYTES = 1 << 20
 
 
 class SlideBatch:
-    """Screens what is not done yet, and writes the batch's summary.
+    """Screens what is not done yet, and writes the batch's summary. Each slide goes to the first rank that is free.
 
     Args:
         samples: The slides.
@@ -61,22 +63,19 @@ class SlideBatch:
         self._method = digest([json.dumps(shaping, default=str, sort_keys=True), *files])
 
     def run(self) -> None:
-        with OutputFolder(self.root) as outputs:
-            outputs.claim([_TABLE, _REPORT])
-            summaries = {sample: self._finished(sample) for sample in self.samples}
-            waiting = [sample for sample, summary in summaries.items() if summary is None]
-            for sample in waiting:
-                if self._folder(sample).exists():
-                    with OutputFolder(self._folder(sample)) as folder:
-                        folder.claim(_SLIDE_FILES)
-            if len(waiting) < len(self.samples):
-                print(f"Already screened: {len(self.samples) - len(waiting)} of {len(self.samples)}.")
-            for name in (_TABLE, _REPORT):  # a killed batch must not leave an earlier one's summary
-                outputs.remove(name)
-            for number, sample in enumerate(waiting, 1):
-                summaries[sample] = summary = self.screen(sample)
-                print(f"[{number}/{len(waiting)}] {sample.name}: {_headline(summary)}", flush=True)
-            done = {sample.output_stem: summary for sample, summary in summaries.items() if summary}
+        with OutputFolder(self.root) if ranks.is_first() else nullcontext() as outputs:
+            summaries = ranks.on_first(lambda: self._prepare(outputs))
+            waiting = [place for place, summary in enumerate(summaries) if summary is None]
+            own = {}
+            for number, place in ranks.take_turns(waiting):
+                own[place] = summary = self.screen(self.samples[place])
+                print(f"[{number}/{len(waiting)}] {summary.slide}: {_headline(summary)}", flush=True)
+            screened = ChainMap(*ranks.gather(own))
+            if outputs is None:
+                return
+            done = {
+                sample.output_stem: summaries[place] or screened[place] for place, sample in enumerate(self.samples)
+            }
             outputs.write_table(_TABLE, summary_table(list(done.values()), self.screener))
             outputs.write_text(_REPORT, batch_page(done, self.samples[0].listing_notes))
         print(f"Open {self.root / _REPORT}")
@@ -102,6 +101,20 @@ class SlideBatch:
             }
             folder.write_text(RECORD, record_text(summary, sample.image, folder.root, facts))
         return summary
+
+    def _prepare(self, outputs: Any) -> list[SlideSummary | None]:
+        """Each slide's result, if it has one. Refuses now if screening the others would overwrite the user's files."""
+        outputs.claim([_TABLE, _REPORT])
+        summaries = list(map(self._finished, self.samples))
+        for sample, summary in zip(self.samples, summaries, strict=True):
+            if summary is None and self._folder(sample).exists():
+                with OutputFolder(self._folder(sample)) as folder:
+                    folder.claim(_SLIDE_FILES)
+        if any(summaries):
+            print(f"Already screened: {sum(map(bool, summaries))} of {len(self.samples)}.")
+        for name in (_TABLE, _REPORT):  # a killed batch must not leave an earlier one's summary
+            outputs.remove(name)
+        return summaries
 
     def _open_and_screen(self, sample: Sample, folder: OutputFolder) -> SlideSummary:
         try:
@@ -143,14 +156,14 @@ class SlideBatch:
     def _finished(self, sample: Sample) -> SlideSummary | None:
         """The slide's result, if it stands. A failure is tried again, unless a person has worked on its cells."""
         folder = self._folder(sample)
-        if not (folder / RECORD).is_file() or not Ledger(folder).is_unedited(RECORD):
+        if not (ledger := Ledger(folder)).is_unedited(RECORD):
             return None
         record = read_record(folder)
         summary = SlideSummary(**record["summary"] | {"slide": sample.name})
         is_whole = all((folder / name).exists() for name in _SLIDE_FILES)
         if record["fingerprint"] != self._fingerprint(sample) or not is_whole:
             return None
-        return None if summary.has_failed and Ledger(folder).is_unedited(CELLS_CSV) else summary
+        return None if summary.has_failed and ledger.is_unedited(CELLS_CSV) else summary
 
     def _fingerprint(self, sample: Sample) -> str:
         """A slide is known by its size and three samples of its bytes: hashing gigabytes would slow every resume."""

@@ -14,11 +14,12 @@ from skimage.segmentation import watershed
 from torch import nn
 
 from cytosemi.crf.settings import CrfSettings
-from cytosemi.data.text import fold
+from cytosemi.data.text import find_name
 from cytosemi.enhancer.plan import prediction_plan
 from cytosemi.errors import InputError
 from cytosemi.inference.plan import Plan, saved_plan
 from cytosemi.inference.saved_model import SavedModel
+from cytosemi.inference.scale import relative_scale
 from cytosemi.inference.tiling import NETWORK_REACH, TiledInferer
 from cytosemi.screening.instances import split_nuclei
 
@@ -39,19 +40,19 @@ class Nuclei:
         return replace(self, **{name: part[chosen] for name, part in vars(self).items() if part is not None})
 
 
-def nucleus_class(class_names: list[str]) -> int:
-    """A lone foreground class is the nucleus; among several, it is the one so named."""
-    index = 1 if len(class_names) == 2 else _class_named(class_names, "nucleus", "nuclei")
-    if index is None:
+def nucleus_class(model: SavedModel) -> int:
+    if model.nucleus_index is None:
         raise InputError(
-            f"The segmenter's classes are {', '.join(class_names)}, and none is named nucleus. "
+            f"The segmenter's classes are {', '.join(model.class_names)}, and none is named nucleus. "
             "Train it with --classes, as in 1=cytoplasm,2=nucleus."
         )
-    return index
+    return model.nucleus_index
 
 
-def least_nucleus_area(diameter: float) -> float:
-    return _LEAST_AREA_SHARE * math.pi * diameter**2 / 4
+def single_nuclei(model: SavedModel, mask: np.ndarray, mpp: float | None) -> np.ndarray:
+    """From a segmenter's (H, W) classes to ids from 1."""
+    plan = saved_plan(model)
+    return split_nuclei(mask == nucleus_class(model), _least_area(plan.object_diameter / relative_scale(mpp, plan.mpp)))
 
 
 def scaled_plan(model: SavedModel, mpp: float | None, device: torch.device) -> Plan:
@@ -73,7 +74,7 @@ class NucleusFinder:
     Args:
         network: The segmenter.
         inferer: Runs it, by the segmenter's plan.
-        class_names: The segmenter's.
+        model: Names its classes.
         postprocessing: Applied to `pred` (probabilities), with `image` and `origin` beside it.
         least_probability: A spot that reaches only this is still a nucleus: a missed cell costs more than a false one.
     """
@@ -82,14 +83,14 @@ class NucleusFinder:
         self,
         network: nn.Module,
         inferer: TiledInferer,
-        class_names: list[str],
+        model: SavedModel,
         postprocessing: Callable | None = None,
         least_probability: float = 0.5,
     ) -> None:
         self.network, self.inferer, self.plan = network, inferer, inferer.plan
         self.postprocessing, self.least_probability = postprocessing, least_probability
-        self.nucleus = nucleus_class(class_names)
-        self.cytoplasm = _class_named(class_names, "cytoplasm", "cell") if len(class_names) > 2 else None
+        self.nucleus = nucleus_class(model)
+        self.cytoplasm = find_name(model.class_names, "cytoplasm", "cell") if len(model.class_names) > 2 else None
         self.diameter = self.plan.object_diameter * self.plan.scale
         self.nucleus_um = self.plan.object_diameter * (self.plan.mpp or 1)
 
@@ -106,7 +107,7 @@ class NucleusFinder:
         if self.postprocessing is not None:
             data = self.postprocessing({**data, "image": pixels, "origin": origin})
         probability = data["pred"][self.nucleus]
-        ids = split_nuclei(self._mask(probability), least_nucleus_area(self.diameter), probability)
+        ids = split_nuclei(self._mask(probability), _least_area(self.diameter), probability)
         traced = [_trace(ids, probability, index, box) for index, box in enumerate(ndimage.find_objects(ids), 1)]
         nuclei = Nuclei(np.array([each[0] for each in traced], object), np.array([each[1] for each in traced]))
         if self.cytoplasm is None:
@@ -129,8 +130,8 @@ class NucleusFinder:
         return replace(nuclei, cytoplasm_area=areas, cell_boxes=np.array(boxes, float).reshape(-1, 4))
 
 
-def _class_named(class_names: list[str], *wanted: str) -> int | None:
-    return next((index for index, name in enumerate(class_names) if fold(name) in wanted), None)
+def _least_area(diameter: float) -> float:
+    return _LEAST_AREA_SHARE * math.pi * diameter**2 / 4
 
 
 def _trace(ids: np.ndarray, probability: np.ndarray, index: int, box: tuple[slice, slice]) -> tuple[Any, float]:

@@ -2,8 +2,10 @@
 
 import time
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +17,8 @@ from cytosemi.screening.survey import PATCH, SlideSurvey, in_patches, survey_sli
 from cytosemi.screening.threads import in_threads
 from cytosemi.screening.tile_work import BORDER_SLACK, TileResult, TileWork
 from cytosemi.screening.verdict import ENHANCED, TOO_COARSE, TOO_LARGE, SlideSummary, find_faults
-from cytosemi.slides.slide import Slide
+from cytosemi.slides.slide import Slide, UnreadableRegionError
+from cytosemi.tiles import Window, covering
 from cytosemi.training.progress import progress
 
 _LEAST_NUCLEUS_PIXELS = 4  # across, in the slide's own
@@ -49,11 +52,11 @@ class Screener:
     def __init__(
         self,
         finder: NucleusFinder,
+        tile_size: int,
         grader: CellGrader | None = None,
         ploidy: bool = False,
         reference_class: object = None,
         min_cells: int | None = None,
-        tile_size: int = 640,
     ) -> None:
         self.finder, self.grader, self.min_cells, self.tile_size = finder, grader, min_cells, tile_size
         self.class_names = grader.class_names if grader else [UNCLASSIFIED]
@@ -98,6 +101,17 @@ class Screener:
         self._sum_up(found, slide.missing_share)
         summary.faults = find_faults(summary, bool(survey.has_content.any()), read_error[:200], self.min_cells)
         return found
+
+    def cells_near(self, slide: Slide, mpp: float, survey: SlideSurvey, window: Window) -> Iterator[dict[str, Any]]:
+        """The cells in and just around a window of the slide's own pixels, one row each."""
+        work, border = TileWork(slide, mpp, survey, self.finder, self.grader), _Border()
+        tiles = survey.tiles(self.tile_size, self.finder.reach, covering(window, slide.shape, survey.shape))
+        for result in in_threads(work, list(tiles)):
+            if result.fault:
+                raise UnreadableRegionError(result.fault)
+            new = border.is_new(result)
+            columns = [values[new].tolist() for values in result.cells.values()]
+            yield from (dict(zip(result.cells, row, strict=True)) for row in zip(*columns, strict=True))
 
     def _sum_up(self, found: Findings, missing_share: float) -> None:
         summary, counts = found.summary, found.table.counts()

@@ -38,9 +38,10 @@ class SlideSurvey:
     glass: np.ndarray
     overview: np.ndarray
 
-    def tiles(self, size: int, reach: int) -> Iterator[Tile]:
-        """Tiles of whole patches, in working pixels, but for those of empty glass."""
-        for tile in cut_tiles(self.has_content.shape, max(1, size // PATCH), -(-reach // PATCH)):
+    def tiles(self, size: int, reach: int, within: Window | None = None) -> Iterator[Tile]:
+        """Tiles of whole patches, in working pixels, but for those of empty glass. Their cores cover `within`."""
+        grid = self.has_content.shape
+        for tile in cut_tiles(grid, max(1, size // PATCH), -(-reach // PATCH), within=within and in_patches(within)):
             if self.has_content[tile.window].any():
                 core, window = (self.in_pixels(part) for part in tile[:2])
                 yield Tile.of(core, window)

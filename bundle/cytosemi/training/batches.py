@@ -8,9 +8,14 @@ import numpy as np
 from monai.transforms import Compose
 from torch.utils.data import IterableDataset
 
+from cytosemi import ranks
+
 
 class SeededBatches(IterableDataset):
-    """Endless batches, each drawn and augmented from its own step's seed, so that resuming needs only the step."""
+    """Endless batches, each drawn and augmented from its own step's seed, so that resuming needs only the step.
+
+    Each rank draws its own.
+    """
 
     def __init__(self, transform: Compose, seed: int) -> None:
         self.transform, self.seed = transform, seed
@@ -22,7 +27,7 @@ class SeededBatches(IterableDataset):
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         while True:
-            generator = np.random.default_rng([self.seed, self.step])
+            generator = np.random.default_rng([self.seed, self.step, ranks.rank()])
             self.step += 1
             self.transform.set_random_state(int(generator.integers(2**31)))
             yield self.transform(self.draw(generator))

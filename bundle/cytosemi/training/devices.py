@@ -9,14 +9,19 @@ from monai.inferers import Inferer
 from monai.utils import set_determinism
 from torch import nn
 
+from cytosemi import ranks
 from cytosemi.errors import InputError
 from cytosemi.inference.saved_model import SavedModel
 
 
 def choose_device(name: str | torch.device | None = None) -> torch.device:
-    """The device named, or else CUDA where there is one."""
+    """The device named, or else CUDA where there is one. The ranks of one machine take its GPUs in turn."""
+    if str(name) in ("None", "cuda") and torch.cuda.is_available():
+        if ranks.count() > 1:
+            torch.cuda.set_device(ranks.local_rank() % torch.cuda.device_count())
+        return torch.device("cuda", torch.cuda.current_device())
     if name is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        return torch.device("cpu")
     try:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError, TypeError) as error:

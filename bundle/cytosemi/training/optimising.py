@@ -8,6 +8,7 @@ import torch
 from ignite.engine import Engine, Events
 from torch import nn
 
+from cytosemi import ranks
 from cytosemi.training.schedule import Schedule
 
 
@@ -54,12 +55,19 @@ class WeightAverage:
 
     def attach(self, engine: Engine) -> None:
         engine.add_event_handler(Events.ITERATION_COMPLETED, self._update)
+        if ranks.count() > 1:
+            engine.add_event_handler(Events.EPOCH_COMPLETED, self._agree)
 
     def state_dict(self) -> dict[str, Any]:
         return self.network.state_dict()
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.network.load_state_dict(state)
+
+    def _agree(self) -> None:
+        """Ranks share their weights, but each has batch statistics of its own."""
+        for buffer in self.network.buffers():
+            torch.distributed.broadcast(buffer, src=0)
 
     def _update(self, engine: Engine) -> None:
         step = engine.state.iteration

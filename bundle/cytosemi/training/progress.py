@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from ignite.engine import Engine, Events
 from tqdm import tqdm
 
+from cytosemi import ranks
 from cytosemi.training.schedule import Schedule
 
 Item = TypeVar("Item")
@@ -13,7 +14,7 @@ Item = TypeVar("Item")
 
 def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
     """A bar for a passing task, shown only if it takes a while."""
-    return tqdm(items, desc=description, total=total, leave=False, delay=1, mininterval=1)
+    return tqdm(items, desc=description, total=total, leave=False, delay=1, mininterval=1, disable=not ranks.is_first())
 
 
 class ProgressHandler:
@@ -24,7 +25,8 @@ class ProgressHandler:
         self._bar: Any = None
 
     def attach(self, engine: Engine) -> None:
-        engine.add_event_handler(Events.ITERATION_COMPLETED, self._advance)
+        if ranks.is_first():
+            engine.add_event_handler(Events.ITERATION_COMPLETED, self._advance)
 
     def _advance(self, engine: Engine) -> None:
         step, steps = engine.state.iteration, self.schedule.steps

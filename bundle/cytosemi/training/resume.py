@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from ignite.engine import Engine, Events
 
+from cytosemi import ranks
 from cytosemi.training.run_folder import CHECKPOINT, RunFolder
 
 
@@ -25,18 +26,24 @@ class ResumeHandler:
     def attach(self, engine: Engine) -> None:
         engine.add_event_handler(Events.STARTED, self._load)
         engine.add_event_handler(Events.EPOCH_STARTED, lambda: torch.manual_seed(hash((self.seed, engine.state.epoch))))
-        engine.add_event_handler(Events.EPOCH_COMPLETED, self._save)
-        engine.add_event_handler(Events.COMPLETED, self._finish)
+        if ranks.is_first():
+            engine.add_event_handler(Events.EPOCH_COMPLETED, self._save)
+            engine.add_event_handler(Events.COMPLETED, self._finish)
 
     def _load(self, engine: Engine) -> None:
-        if not (self.run.root / CHECKPOINT).exists():
-            self.run.update(finished=False)
+        if (checkpoint := ranks.on_first(self._read)) is None:
             return
-        saved = torch.load(self.run.root / CHECKPOINT, map_location="cpu", weights_only=True)
+        saved = torch.load(io.BytesIO(checkpoint), map_location="cpu", weights_only=True)
         for name, part in self.state.items():
             part.load_state_dict(saved["state"][name])
         engine.state.epoch, engine.state.iteration = saved["epoch"], saved["iteration"]
         print(f"Resuming after epoch {engine.state.epoch} of {engine.state.max_epochs}.")
+
+    def _read(self) -> bytes | None:
+        if (self.run.root / CHECKPOINT).exists():
+            return (self.run.root / CHECKPOINT).read_bytes()
+        self.run.update(finished=False)
+        return None
 
     def _save(self, engine: Engine) -> None:
         if engine.state.epoch == engine.state.max_epochs:

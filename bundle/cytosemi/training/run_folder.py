@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from cytosemi import ranks
 from cytosemi.errors import InputError
 from cytosemi.inference.saved_model import MODEL_FILES
 from cytosemi.outputs import OutputFolder
@@ -18,6 +19,8 @@ _RESULTS = [*(f"model/{name}" for name in MODEL_FILES), "report.html"]
 
 class RunFolder:
     """Lock `output_dir` for a run, refusing one that holds a run with other data or settings.
+
+    Only the first rank opens it.
 
     Args:
         output_dir: The folder.
@@ -34,9 +37,10 @@ class RunFolder:
         self._results = [*_RESULTS, *(["label_next.csv"] if suggests_labels else [])]
         fresh = {"format_version": FORMAT_VERSION, "settings": settings, "inputs": inputs, "finished": False}
         self.record: dict[str, Any] = json.loads(json.dumps(fresh, default=str))
-        self.outputs.open()
         try:
-            self._take_over()
+            if ranks.on_first(self._take_over):
+                raise SystemExit(0)
+            self._refuse_other_data()
         except BaseException:
             self.close()
             raise
@@ -48,16 +52,22 @@ class RunFolder:
     def close(self) -> None:
         self.outputs.close()
 
-    def _take_over(self) -> None:
-        self.outputs.claim([_RECORD])
+    def _refuse_other_data(self) -> None:
+        if any(inputs != self.record["inputs"] for inputs in ranks.gather(self.record["inputs"])):
+            raise InputError("The ranks see different data or models. Give every machine the same copy.")
+
+    def _take_over(self) -> bool:
+        """Whether the run is finished already."""
+        self.outputs.open().claim([_RECORD])
         if (self.root / _RECORD).exists():
             earlier = json.loads((self.root / _RECORD).read_text(encoding="utf-8"))
             self._refuse_changes(earlier)
             if earlier["finished"] and all((self.root / name).exists() for name in self._results):
                 print(f"The run in {self.root} is already finished. Its model is {self.root / 'model'}.")
-                raise SystemExit(0)
+                return True
             self.record = earlier
         self.outputs.claim([CHECKPOINT, *self._results])
+        return False
 
     def _refuse_changes(self, earlier: Mapping[str, Any]) -> None:
         if earlier["format_version"] > FORMAT_VERSION:

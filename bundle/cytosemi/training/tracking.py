@@ -13,7 +13,10 @@ from urllib.parse import quote
 
 from ignite.engine import Engine, Events
 
+from cytosemi import ranks
 from cytosemi.errors import InputError
+from cytosemi.inference.saved_model import open_model
+from cytosemi.integrations.mlflow_model import log_model
 from cytosemi.training.history import History
 from cytosemi.training.run_folder import RunFolder
 
@@ -21,8 +24,9 @@ _EXPERIMENT = "cytosemi"
 
 
 class TrackingHandler:
-    """Log the settings, each epoch's metrics and the report. A resumed run goes on in the same MLflow run.
+    """Log the settings, each epoch's metrics, the report and the model.
 
+    A resumed run goes on in the same MLflow run.
     MONAI's own handler leaves a failed run marked as running, and writes the next one into it.
 
     Args:
@@ -37,6 +41,8 @@ class TrackingHandler:
         self._run_id = ""
 
     def attach(self, engine: Engine) -> None:
+        if not ranks.is_first():
+            return
         engine.add_event_handler(Events.STARTED, self._start)
         engine.add_event_handler(Events.EPOCH_COMPLETED, self._log_epochs)
         engine.add_event_handler(Events.COMPLETED, self._finish)
@@ -47,6 +53,7 @@ class TrackingHandler:
 
         logging.getLogger("mlflow").setLevel(logging.WARNING)
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")  # the default waits minutes for a dead server
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_TIMEOUT", "20")
         try:
             self._client = MlflowClient(self.tracking_uri or sqlite_uri(self.run.root / "mlflow.db"))
             self._run_id = self._reopen_run() or self._create_run()
@@ -99,6 +106,7 @@ class TrackingHandler:
     def _finish(self) -> None:
         with self._outliving_the_server():
             self._client.log_artifact(self._run_id, str(self.run.root / "report.html"))
+            log_model(self._client, self._run_id, open_model(self.run.root))
             self._client.set_terminated(self._run_id, "FINISHED")
 
     def _fail(self, error: BaseException) -> None:

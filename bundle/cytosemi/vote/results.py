@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from ignite.engine import Engine, Events
 
+from cytosemi import ranks
 from cytosemi.inference.saved_model import save_model
 from cytosemi.reports.charts import curves_by_stage
 from cytosemi.reports.class_scores import class_figures, worst_mistakes
@@ -37,7 +38,8 @@ class ResultsHandler:
         self.roles = roles
 
     def attach(self, engine: Engine) -> None:
-        engine.add_event_handler(Events.COMPLETED, self._write)
+        if ranks.is_first():
+            engine.add_event_handler(Events.COMPLETED, self._write)
 
     def _write(self) -> None:
         description = {

@@ -7,6 +7,7 @@ import torch
 from ignite.engine import Engine, Events
 from monai.utils import ensure_tuple
 
+from cytosemi import ranks
 from cytosemi.errors import InputError
 from cytosemi.training.schedule import REFIT, Schedule
 from cytosemi.vote import filters
@@ -104,7 +105,8 @@ class RoundHandler:
                 self._vote(is_last=stage == self.schedule.stages[-1])
                 self._prune(true_cells, generator)
             self._record(stage, true_cells)
-        self.batches.order = self._order(true_cells, self.schedule.epoch_length * self.batches.batch_size, generator)
+        count = self.schedule.epoch_length * self.batches.batch_size * ranks.count()
+        self.batches.order = self._order(true_cells, count, generator)[ranks.rank() :: ranks.count()]
 
     def _vote(self, is_last: bool) -> None:
         pool, weights = self.cells.pool, np.array(self.validation.weights)
@@ -112,7 +114,7 @@ class RoundHandler:
         if not len(voters):
             return
         temperature = self.validation.temperature if self.calibrated else 1.0
-        probabilities = member_probabilities(self.validation.logits(voters), temperature)
+        probabilities = member_probabilities(self.validation.shared_logits(voters), temperature)
         if self.calibrated and not self.cells.start:  # corrections are no fair sample of the classes
             probabilities = align_to_class_mix(probabilities, weights, self.cells.class_counts)
         threshold = filters.falling_threshold(len(self.records) - (0 if self.cells.start else 1), self.first_threshold)

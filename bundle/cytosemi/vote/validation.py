@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from ignite.engine import Engine, Events
 
+from cytosemi import ranks
 from cytosemi.reports.class_scores import class_figures
 from cytosemi.training.optimising import WeightAverage
 from cytosemi.training.schedule import REFIT, Schedule
@@ -43,10 +44,14 @@ class ValidationHandler:
         cells = self.cells
         return member_logits(self.teacher, cells.plan.views, cells.canvases[positions], cells.sizes[positions])
 
+    def shared_logits(self, positions: np.ndarray) -> np.ndarray:
+        """The same, with each rank working out a share. All must ask for them."""
+        return np.array(ranks.shared_map(lambda share: list(self.logits(share)), positions))
+
     def _validate(self, engine: Engine) -> None:
         if not len(self.cells.validation) or self.schedule.stage_of(engine.state.epoch) == REFIT:
             return
-        logits, truth = self.logits(self.cells.validation), self.cells.labels[self.cells.validation]
+        logits, truth = self.shared_logits(self.cells.validation), self.cells.labels[self.cells.validation]
         if self.cells.reach == 1:  # a few corrections would calibrate a model worse than it is
             fitted = member_weights(logits, truth)
             self.weights, self.temperature = fitted.tolist(), fit_temperature(logits, truth, fitted)

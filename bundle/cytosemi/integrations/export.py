@@ -1,0 +1,80 @@
+"""`cytosemi export`: a saved model as a MONAI bundle in the model zoo's layout."""
+
+import io
+import json
+import warnings
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+from monai.data import save_net_with_metadata
+from torch import nn
+
+from cytosemi.inference.saved_model import EXPORTED, SavedModel, open_model
+from cytosemi.integrations.export_docs import bundle_metadata, bundle_readme
+from cytosemi.jobs.configs import CONFIG_DIR, LICENCE_FILE, config_file, read_config
+from cytosemi.jobs.extras import needing_extra
+from cytosemi.outputs import OutputFolder
+
+_ANY_SIZE = {0: "batch", 2: "height", 3: "width"}
+
+
+def run_export(model_dir: Path | None = None, output_dir: Path = Path("runs/export"), task: str | None = None) -> None:
+    with needing_extra("export"):
+        import onnx  # noqa: F401  # torch would ask for it only after tracing
+    model = open_model(model_dir, task)
+    network = model.load_weights(model.build_network())
+    config, metadata = json.dumps(bundle_config(model), indent=4), bundle_metadata(model, version("cytosemi"))
+    example = (torch.rand(2, 3, 70, 90), *([torch.zeros(2, 2)] if model.task == "classify" else []))
+    weights = io.BytesIO()
+    torch.save(network.state_dict(), weights)
+    # Both tracers warn that they are old, and of each constant that they record.
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+        traced, onnx_graph = _torchscript(network, example, metadata, config), _onnx(network, example)
+    files = {
+        "LICENSE": LICENCE_FILE.read_bytes(),
+        "docs/README.md": bundle_readme(model).encode(),
+        "configs/inference.json": config.encode(),
+        "configs/metadata.json": json.dumps(metadata, indent=4).encode(),
+        "configs/logging.conf": (CONFIG_DIR / "logging.conf").read_bytes(),
+        f"{EXPORTED}/model.pt": weights.getvalue(),
+        f"{EXPORTED}/model.ts": traced,
+        f"{EXPORTED}/model.onnx": onnx_graph,
+        **{f"{EXPORTED}/{name}": path.read_bytes() for name, path in model.named_files.items()},
+    }
+    with OutputFolder(output_dir) as outputs:
+        outputs.claim(files)
+        for name, content in files.items():
+            outputs.write_bytes(name, content)
+    print(f"The bundle is in {outputs.root}")
+
+
+def bundle_config(model: SavedModel) -> dict[str, Any]:
+    """The task's own inference config, tied to this model. The keys that hosts look up lead to adapters around it."""
+    config, hosts = read_config(config_file("predict", model.task)), read_config("export.json")
+    config["dataset"]["transform"], config["evaluator"]["inferer"] = config["preprocessing"], "@own_inferer"
+    config["own_inferer"] = config["enhancing_inferer" if model.task == "enhance" else "inferer"]
+    if model.task == "classify":
+        hosts["inferer"]["cell_preprocessing"] = "@cell_preprocessing"
+    # MONAI reads # and @ in a config's text as its own syntax.
+    description = json.dumps(model.description).replace("#", r"\u0023").replace("@", r"\u0040")
+    target = "cytosemi.integrations.exported.exported_model"
+    config["model"] = {"_target_": target, "bundle_root": "@bundle_root", "description": description}
+    del config["model_dir"], config["help"]["model_dir"]
+    return config | hosts
+
+
+def _torchscript(network: nn.Module, example: tuple[torch.Tensor, ...], metadata: dict[str, Any], config: str) -> bytes:
+    traced, archive = torch.jit.trace(network, example, check_trace=False), io.BytesIO()
+    save_net_with_metadata(traced, archive, False, False, metadata, {"inference.json": config.encode()})
+    return archive.getvalue()
+
+
+def _onnx(network: nn.Module, example: tuple[torch.Tensor, ...]) -> bytes:
+    is_cells, graph = len(example) > 1, io.BytesIO()
+    inputs = {"image": _ANY_SIZE} | ({"size": {0: "batch"}} if is_cells else {})
+    names = {"input_names": list(inputs), "output_names": ["pred"]}
+    axes = inputs | {"pred": {0: "batch"} if is_cells else _ANY_SIZE}
+    torch.onnx.export(network, example, graph, dynamo=False, opset_version=17, dynamic_axes=axes, **names)  # type: ignore[arg-type]
+    return graph.getvalue()
