@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 def run_tests(folder: Path, pytest_options: list[str]) -> None:
     variables = os.environ | {"XDG_CACHE_HOME": str(folder / "cache"), "CC": "false", "CXX": "false", "PYTHONPATH": ""}
+    variables.pop("PYTHONDONTWRITEBYTECODE", None)  # only what is imported gets compiled, and only once
     variables.setdefault("HF_HOME", str(Path.home() / ".cache/huggingface"))
 
     def run(*command: object) -> None:

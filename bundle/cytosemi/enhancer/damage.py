@@ -10,6 +10,8 @@ from monai.transforms import Randomizable, Transform
 from PIL import Image
 from scipy import fft, special
 
+from cytosemi.data.images import is_grey
+
 MARGIN = 8  # pixels around a crop, which blur draws on and which are then cut away
 _DISC_SHARE = 0.2
 

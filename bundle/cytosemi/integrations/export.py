@@ -2,6 +2,7 @@
 
 import io
 import json
+import tempfile
 import warnings
 from importlib.metadata import version
 from pathlib import Path
@@ -53,8 +54,9 @@ def run_export(model_dir: Path | None = None, output_dir: Path = Path("runs/expo
 def bundle_config(model: SavedModel) -> dict[str, Any]:
     """The task's own inference config, tied to this model. The keys that hosts look up lead to adapters around it."""
     config, hosts = read_config(config_file("predict", model.task)), read_config("export.json")
-    config["dataset"]["transform"], config["evaluator"]["inferer"] = config["preprocessing"], "@own_inferer"
+    config["own_preprocessing"] = config["preprocessing"]
     config["own_inferer"] = config["enhancing_inferer" if model.task == "enhance" else "inferer"]
+    config["dataset"]["transform"], config["evaluator"]["inferer"] = "$@own_preprocessing", "@own_inferer"
     if model.task == "classify":
         hosts["inferer"]["cell_preprocessing"] = "@cell_preprocessing"
     # MONAI reads # and @ in a config's text as its own syntax.
@@ -66,9 +68,11 @@ def bundle_config(model: SavedModel) -> dict[str, Any]:
 
 
 def _torchscript(network: nn.Module, example: tuple[torch.Tensor, ...], metadata: dict[str, Any], config: str) -> bytes:
-    traced, archive = torch.jit.trace(network, example, check_trace=False), io.BytesIO()
-    save_net_with_metadata(traced, archive, False, False, metadata, {"inference.json": config.encode()})
-    return archive.getvalue()
+    traced = torch.jit.trace(network, example, check_trace=False)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.ts")  # the archive records its name, and MONAI Deploy looks for the config under it
+        save_net_with_metadata(traced, str(path), False, False, metadata, {"inference.json": config.encode()})
+        return path.read_bytes()
 
 
 def _onnx(network: nn.Module, example: tuple[torch.Tensor, ...]) -> bytes:

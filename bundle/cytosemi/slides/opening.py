@@ -16,17 +16,17 @@ from cytosemi.errors import InputError
 from cytosemi.slides.scanner import ScannerSlide
 from cytosemi.slides.slide import Field, Slide
 
-DICOM_SUFFIXES = (".dcm", ".dicom")
+_DICOM_SUFFIXES = (".dcm", ".dicom")
 _TIFF_SUFFIXES = (".tif", ".tiff", ".svs", ".btf", ".tf8", ".qptiff")
 _SCANNER_SUFFIXES = (".ndpi", ".mrxs", ".scn", ".vms", ".vmu", ".bif", ".svslide", ".czi", ".avs")
-SLIDE_SUFFIXES = tuple(dict.fromkeys((*IMAGE_SUFFIXES, *_TIFF_SUFFIXES, *_SCANNER_SUFFIXES, *DICOM_SUFFIXES)))
+SLIDE_SUFFIXES = tuple(dict.fromkeys((*IMAGE_SUFFIXES, *_TIFF_SUFFIXES, *_SCANNER_SUFFIXES, *_DICOM_SUFFIXES)))
 _MOST_STRIP_PIXELS = 1 << 22
 
 
 def find_slides(dataset: Path) -> list[Sample]:
     """As `find_samples`, with each slide once, however many rows or files it has."""
     samples = find_samples(dataset, suffixes=SLIDE_SUFFIXES, once=True)
-    if dicoms := [sample.image for sample in samples if has_suffix(sample.image, DICOM_SUFFIXES)]:
+    if dicoms := [sample.image for sample in samples if has_suffix(sample.image, _DICOM_SUFFIXES)]:
         from cytosemi.slides.dicom import lesser_levels
 
         lesser = lesser_levels(dicoms)
@@ -47,7 +47,7 @@ def open_slide(path: Path, options: ReadOptions = NO_OPTIONS) -> Slide:
 def is_read_whole(path: Path) -> bool:
     """Whether it is a plain field, and not a slide that is read by region."""
     if not has_suffix(path, _TIFF_SUFFIXES):
-        return not has_suffix(path, (*DICOM_SUFFIXES, *_SCANNER_SUFFIXES))
+        return not has_suffix(path, (*_DICOM_SUFFIXES, *_SCANNER_SUFFIXES))
     if _is_scanners_tiff(path):
         return False
     with _explaining_failure(path), tifffile.TiffFile(path) as tiff:
@@ -71,7 +71,7 @@ def _is_scanners_tiff(path: Path) -> bool:
 
 
 def _open_by_region(path: Path, options: ReadOptions) -> Slide:
-    if has_suffix(path, DICOM_SUFFIXES):
+    if has_suffix(path, _DICOM_SUFFIXES):
         from cytosemi.slides.dicom import DicomSlide, is_pyramid_level, read_header
 
         header = read_header(path)

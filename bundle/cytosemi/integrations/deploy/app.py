@@ -12,26 +12,21 @@ from monai.deploy.core import Application, Fragment, Operator, RuntimeEnv
 
 from cytosemi import cli
 from cytosemi.errors import InputError
-from cytosemi.inference.saved_model import SavedModel, find_models
+from cytosemi.inference.saved_model import find_models
 
 OPTIONS_VARIABLE = "CYTOSEMI_OPTIONS"  # a packaged application is started with no arguments
 _MODEL_OPTIONS = {"segment": "segmenter_dir", "classify": "classifier_dir"}
 
 
 class CytosemiOperator(Operator):
-    """Run `cytosemi screen` or `predict` with `options`, on the SDK's input, output and model folders.
+    """Run the `cytosemi` command with `arguments`.
 
     Attributes:
-        status: The command's exit status. The SDK's executor would bury an error's message in its own log.
+        status: Its exit status. The SDK's executor would bury an error's message in its own log.
     """
 
-    def __init__(
-        self, fragment: Fragment, *args: Any, job: str, folders: Sequence[Path], options: Sequence[str], **kwargs: Any
-    ) -> None:
-        inputs, outputs, models = folders
-        found = find_models(models) if models.exists() else []
-        chosen = [f"--{name}={model.folder}" for name, model in _model_options(job, models, found).items()]
-        self.arguments, self.status = [job, f"--dataset_dir={inputs}", f"--output_dir={outputs}", *chosen, *options], 1
+    def __init__(self, fragment: Fragment, *args: Any, arguments: Sequence[str], **kwargs: Any) -> None:
+        self.arguments, self.status = arguments, 1
         super().__init__(fragment, *args, **kwargs)
 
     def compute(self, op_input: Any, op_output: Any, context: Any) -> None:
@@ -39,39 +34,44 @@ class CytosemiOperator(Operator):
 
 
 class CytosemiApp(Application):
-    """Screens a folder of cytology fields or slides, DICOM included."""
-
     def __init__(self, arguments: Sequence[str]) -> None:
-        defaults = RuntimeEnv()
-        parser = argparse.ArgumentParser("python -m cytosemi.integrations.deploy", allow_abbrev=False)
-        parser.description, parser.epilog = self.__doc__, "Other options are those of the job, such as --mpp."
-        parser.add_argument("-i", "--input", type=Path, default=defaults.input, help="the fields or slides")
-        parser.add_argument("-o", "--output", type=Path, default=defaults.output, help="where the results go")
-        parser.add_argument("-m", "--model", type=Path, help="a folder of models; left out, the shipped ones")
-        parser.add_argument("--job", choices=("screen", "predict"), default="screen")
-        self.given, self.options = parser.parse_known_args(
-            [*shlex.split(os.environ.get(OPTIONS_VARIABLE, "")), *arguments]
-        )
-        if self.given.model and not self.given.model.exists():
-            raise InputError(f"{self.given.model} does not exist. Leave --model out for the shipped models.")
-        self.folders = self.given.input, self.given.output, self.given.model or Path(defaults.model)
-        super().__init__(argv=[parser.prog])
+        super().__init__(argv=["cytosemi"])
+        self.arguments = arguments
 
     def compose(self) -> None:
-        once, job = CountCondition(self, 1), self.given.job
-        self.operator = CytosemiOperator(self, once, job=job, folders=self.folders, options=self.options, name=job)
+        self.operator = CytosemiOperator(self, CountCondition(self, 1), arguments=self.arguments, name="cytosemi")
         self.add_operator(self.operator)
 
 
 def main(arguments: Sequence[str]) -> int:
-    app = CytosemiApp(arguments)
+    app = CytosemiApp(job_arguments([*shlex.split(os.environ.get(OPTIONS_VARIABLE, "")), *arguments]))
     app.run()
     return app.operator.status
 
 
-def _model_options(job: str, folder: Path, models: list[SavedModel]) -> dict[str, SavedModel]:
+def job_arguments(arguments: Sequence[str]) -> list[str]:
+    """From the SDK's options and variables to those of the `cytosemi` command."""
+    defaults, parser = RuntimeEnv(), argparse.ArgumentParser(f"python -m {__package__}", allow_abbrev=False)
+    parser.description = "Screen a folder of cytology fields or slides, DICOM included."
+    parser.epilog = "Other options are those of the job, such as --mpp."
+    parser.add_argument("-i", "--input", type=Path, default=defaults.input, help="the fields or slides")
+    parser.add_argument("-o", "--output", type=Path, default=defaults.output, help="where the results go")
+    parser.add_argument("-m", "--model", type=Path, help="a folder of models; left out, the shipped ones")
+    parser.add_argument("--job", choices=("screen", "predict"), default="screen")
+    given, options = parser.parse_known_args(arguments)
+    if given.model and not given.model.exists():
+        raise InputError(f"{given.model} does not exist. Leave --model out for the shipped models.")
+    paths = {"dataset_dir": given.input, "output_dir": given.output}
+    paths |= _model_options(given.job, given.model or Path(defaults.model))
+    return [given.job, *(f"--{name}={path}" for name, path in paths.items()), *options]
+
+
+def _model_options(job: str, folder: Path) -> dict[str, Path]:
     """A wrong guess would screen with the wrong model, so none is made."""
-    options = {"model_dir" if job == "predict" else _MODEL_OPTIONS.get(model.task, ""): model for model in models}
+    models = find_models(folder)
+    options = {
+        "model_dir" if job == "predict" else _MODEL_OPTIONS.get(model.task, ""): model.folder for model in models
+    }
     has_other_files = not models and folder.exists() and (folder.is_file() or any(folder.iterdir()))
     if has_other_files or "" in options or len(options) < len(models):
         wanted = "one model" if job == "predict" else "a segmenter, a classifier, or one of each"

@@ -15,6 +15,8 @@ from cytosemi.training.run_folder import digest
 
 _REQUIREMENTS = Path(__file__).with_name("requirements.txt")
 _WITHOUT_DEPENDENCIES = ("monailabel==0.8.5", "pydicom-seg==0.4.1")
+# pydicom-seg imports a module that pydicom 3 merged into another. Our slide reader and MONAI Deploy need pydicom 3.
+_PYDICOM_ALIAS = "import sys, pydicom.uid; sys.modules['pydicom._storage_sopclass_uids'] = pydicom.uid\n"
 
 
 def label_python() -> Path:
@@ -33,11 +35,12 @@ def label_python() -> Path:
             Path(paths["purelib"], "below.pth").write_text("".join(lines))
             _install(python, "--requirement", str(_REQUIREMENTS))
             _install(python, "--no-deps", *_WITHOUT_DEPENDENCIES)
+            Path(paths["purelib"], "pydicom_seg.pth").write_text(_PYDICOM_ALIAS)
             is_ready.touch()
     return python
 
 
 def _install(python: Path, *arguments: str) -> None:
-    command = [str(python), "-m", "pip", "install", "--quiet", "--no-compile", "--no-warn-conflicts", *arguments]
+    command = [str(python), "-m", "pip", "install", "--quiet", "--no-warn-conflicts", *arguments]
     if subprocess.run([*command, "--disable-pip-version-check"]).returncode:
         raise InputError("pip could not install MONAI Label; its reason is above. Give the same command again.")

@@ -12,7 +12,7 @@ from cytosemi.inference.saved_model import open_model, paired_classifier
 from cytosemi.integrations.label.environment import label_python
 from cytosemi.jobs.options import refuse_wrong_value
 from cytosemi.outputs import OutputFolder
-from cytosemi.slides.opening import DICOM_SUFFIXES, SLIDE_SUFFIXES
+from cytosemi.slides.opening import SLIDE_SUFFIXES
 
 HOST = "127.0.0.1"
 _MAIN = "from cytosemi.integrations.label.app import CytosemiApp  # noqa: F401\n"
@@ -37,10 +37,9 @@ def run_label(
     with OutputFolder(output_dir) as outputs:
         outputs.write_text("main.py", _MAIN)
     models = {model.task: str(model.folder.resolve()) for model in (segmenter, classifier) if model}
-    suffixes = [suffix for suffix in SLIDE_SUFFIXES if suffix not in DICOM_SUFFIXES]  # the host holds pydicom back
     variables = {
         "MONAI_LABEL_DATASTORE_FILE_EXT": json.dumps(
-            [f"*{case}" for each in suffixes for case in (each, each.upper())]
+            [f"*{case}" for each in SLIDE_SUFFIXES for case in (each, each.upper())]
         ),
         "MONAI_LABEL_SESSION_PATH": str(outputs.root / "sessions"),
         "HF_HUB_OFFLINE": "1",
