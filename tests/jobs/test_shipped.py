@@ -6,6 +6,9 @@ from PIL import Image
 
 from cytosemi import load
 from cytosemi.inference.saved_model import open_model
+from cytosemi.jobs.workflow import job_components
+from cytosemi.slides.opening import open_slide
+from cytosemi.tiles import whole
 
 
 @pytest.mark.parametrize("task", ["segment", "classify"])
@@ -28,3 +31,19 @@ def test_the_segmenter_keeps_its_floor_on_real_fields(real_data, read_table):
     found = np.stack([segmenter.predict(real_data / "bttfa" / row["image"]) == 1 for row in rows])
     true = np.stack([np.array(Image.open(real_data / "bttfa" / row["mask"])) == 1 for row in rows])
     assert (found & true).sum() / (found | true).sum() >= 0.72
+
+
+def test_screening_applies_no_crf_to_a_model_that_has_none():
+    assert open_model(None, "segment").description["crf"] is None
+    assert job_components("screen", "segment", {}).get_parsed_content("crf").settings is None
+
+
+def test_the_first_member_settles_only_cells_that_it_finds_harmless(slide):
+    grader = job_components("screen", "segment", {}).get_parsed_content("grader")
+    with open_slide(slide) as opened:
+        region = opened.region(opened.shape, whole(opened.shape))
+    corners = np.random.default_rng(0).uniform(0, 670, (60, 2))
+    boxes = np.hstack([corners, corners + 90])
+    quick, grader.sure = grader(region, 0.25, boxes), 1.0
+    is_settled = np.abs(quick - grader(region, 0.25, boxes)).max(1) > 1e-4
+    assert 0 < is_settled.sum() < 60 and (quick[is_settled][:, grader.is_abnormal].sum(1) < 0.1).all()

@@ -1,5 +1,6 @@
 """The voting classifiers as one module, so that they train on the same batches and are saved together."""
 
+import copy
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -57,6 +58,12 @@ class Ensemble(nn.Module):
         """
         inputs = self.head_inputs(images, sizes)
         return torch.stack([head(features) for head, features in zip(self.heads, inputs, strict=True)], dim=1)
+
+    def first_member(self) -> "Ensemble":
+        """An ensemble of that one alone, with the same weights."""
+        part = copy.copy(self)
+        part._modules = {"members": self.members[:1]}
+        return part
 
     @property
     def heads(self) -> list[nn.Linear]:

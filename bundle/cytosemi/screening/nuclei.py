@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import contourpy
 import numpy as np
 import shapely
 import torch
 from scipy import ndimage
-from skimage.measure import find_contours
 from skimage.segmentation import watershed
 from torch import nn
 
@@ -22,6 +22,7 @@ from cytosemi.inference.saved_model import SavedModel
 from cytosemi.inference.scale import relative_scale
 from cytosemi.inference.tiling import NETWORK_REACH, TiledInferer
 from cytosemi.screening.instances import split_nuclei
+from cytosemi.tiles import Tile, widen
 
 _LEAST_AREA_SHARE = 0.06  # of the typical nucleus
 _CELL_REACH = 5  # nucleus diameters, within which cytoplasm belongs to a nucleus
@@ -76,6 +77,7 @@ class NucleusFinder:
         inferer: Runs it, by the segmenter's plan.
         model: Names its classes.
         postprocessing: Applied to `pred` (probabilities), with `image` and `origin` beside it.
+        postprocessing_reach: How far that looks, in working pixels.
         least_probability: A spot that reaches only this is still a nucleus: a missed cell costs more than a false one.
     """
 
@@ -85,10 +87,12 @@ class NucleusFinder:
         inferer: TiledInferer,
         model: SavedModel,
         postprocessing: Callable | None = None,
+        postprocessing_reach: int = 0,
         least_probability: float = 0.5,
     ) -> None:
         self.network, self.inferer, self.plan = network, inferer, inferer.plan
         self.postprocessing, self.least_probability = postprocessing, least_probability
+        self._context = max(NETWORK_REACH, postprocessing_reach)
         self.nucleus = nucleus_class(model)
         self.cytoplasm = find_name(model.class_names, "cytoplasm", "cell") if len(model.class_names) > 2 else None
         self.diameter = self.plan.object_diameter * self.plan.scale
@@ -97,29 +101,32 @@ class NucleusFinder:
     @property
     def reach(self) -> int:
         """The margin, in working pixels, that a tile needs for the cells centred in its core."""
-        return max(NETWORK_REACH, round(self.diameter * (3 if self.cytoplasm is None else 1.5 * _CELL_REACH)))
+        return max(self._context, round(self.diameter * (3 if self.cytoplasm is None else 1.5 * _CELL_REACH)))
 
-    def __call__(
-        self, view: np.ndarray, pixels: np.ndarray, levels: tuple[float, float], origin: tuple[int, int]
-    ) -> Nuclei:
-        """`view` is what the plan makes of `pixels` for the network."""
+    def __call__(self, view: np.ndarray, pixels: np.ndarray, levels: tuple[float, float], tile: Tile) -> Nuclei:
+        """`view` is what the plan makes of `pixels` for the network. Nuclei far from the core may be left out."""
         data: dict[str, Any] = {"pred": self.inferer.working_probabilities(view, levels, self.network)}
         if self.postprocessing is not None:
-            data = self.postprocessing({**data, "image": pixels, "origin": origin})
+            data = self.postprocessing({**data, "image": pixels, "origin": tile.origin})
         probability = data["pred"][self.nucleus]
-        ids = split_nuclei(self._mask(probability), _least_area(self.diameter), probability)
+        ids = split_nuclei(self._mask(probability, tile), _least_area(self.diameter), probability)
         traced = [_trace(ids, probability, index, box) for index, box in enumerate(ndimage.find_objects(ids), 1)]
         nuclei = Nuclei(np.array([each[0] for each in traced], object), np.array([each[1] for each in traced]))
         if self.cytoplasm is None:
             return nuclei
         return self._with_cytoplasm(nuclei, ids, data["pred"][self.cytoplasm] + probability > 0.5)
 
-    def _mask(self, probability: np.ndarray) -> np.ndarray:
+    def _mask(self, probability: np.ndarray, tile: Tile) -> np.ndarray:
         sure = probability > 0.5
         spots, count = ndimage.label(probability > self.least_probability)
         is_faint = np.arange(count + 1) > 0
         is_faint[spots[sure]] = False
-        return sure | is_faint[spots]
+        mask = sure | is_faint[spots]
+        if self.cytoplasm is not None:  # nuclei in the margin have their share of it
+            return mask
+        is_near = np.zeros(count + 1, bool)
+        is_near[spots[*map(widen, tile.inner, [round(self.diameter)] * 2, spots.shape)]] = True
+        return mask & is_near[spots]
 
     def _with_cytoplasm(self, nuclei: Nuclei, ids: np.ndarray, in_cell: np.ndarray) -> Nuclei:
         """Cytoplasm goes to the nearest nucleus that it touches."""
@@ -142,5 +149,10 @@ def _trace(ids: np.ndarray, probability: np.ndarray, index: int, box: tuple[slic
     field = np.zeros((owners.shape[0] + 2, owners.shape[1] + 2))
     inside = owners == index
     field[1:-1, 1:-1] = np.where(inside, np.maximum(near, 0.55), np.minimum(near, 0.45) * (owners == 0))
-    corners = max(find_contours(field, 0.5, fully_connected="high"), key=len)
-    return shapely.polygons(corners[:, ::-1] + (left - 0.5, top - 0.5)), float(near[inside].max())
+    return outline_of(field, left, top), float(near[inside].max())
+
+
+def outline_of(field: np.ndarray, left: int, top: int) -> Any:
+    """The longest line on which `field` is a half. It has a border of zeros, inside which it starts at (left, top)."""
+    lines: Any = contourpy.contour_generator(z=field, line_type="Separate").lines(0.5)
+    return shapely.polygons(max(lines, key=len) + np.array([left - 0.5, top - 0.5]))

@@ -84,7 +84,7 @@ class TileWork:
             blur = patch_blur(pixels) / (_MOST_BLUR * self.finder.diameter)
             result.blur = blur[in_patches(tile.inner)]
         with result.timing("finding nuclei"):
-            nuclei = self.finder(self._network_view(region, pixels, tile), pixels, self.levels, tile.origin)
+            nuclei = self.finder(self._network_view(region, pixels, tile), pixels, self.levels, tile)
         centres = shapely.get_coordinates(shapely.centroid(nuclei.outlines))
         starts, stops = np.array([(span.start, span.stop) for span in tile.inner[::-1]]).T
         is_ours = ((centres >= starts - BORDER_SLACK) & (centres < stops + BORDER_SLACK)).all(1)

@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 import shapely
 from scipy import ndimage
-from skimage.measure import find_contours
 
 from cytosemi.data.images import ReadOptions
 from cytosemi.errors import InputError
 from cytosemi.inference.predictor import Predictor
 from cytosemi.loop.regions import window_box
-from cytosemi.screening.nuclei import single_nuclei
+from cytosemi.screening.nuclei import outline_of, single_nuclei
 from cytosemi.screening.screener import Screener
 from cytosemi.screening.survey import SlideSurvey, survey_slide
 from cytosemi.slides.opening import open_slide
@@ -78,9 +77,9 @@ def _holds(window: Window, x: float, y: float) -> bool:
 
 
 def _trace(ids: np.ndarray, corner: tuple[int, int]) -> list[Any]:
-    shapes = []
-    for index, (rows, columns) in enumerate(ndimage.find_objects(ids), 1):
-        corners = max(find_contours(np.pad(ids[rows, columns] == index, 1), 0.5, fully_connected="high"), key=len)
-        offset = np.add(corner, (columns.start - 0.5, rows.start - 0.5))
-        shapes.append(shapely.polygons(corners[:, ::-1] + offset).simplify(_TOLERANCE))
-    return shapes
+    return [
+        outline_of(np.pad(ids[rows, columns] == index, 1), corner[0] + columns.start, corner[1] + rows.start).simplify(
+            _TOLERANCE
+        )
+        for index, (rows, columns) in enumerate(ndimage.find_objects(ids), 1)
+    ]
