@@ -55,9 +55,12 @@ def recall_by_class(manifest: Path, predictions: Path) -> dict[str, str]:
     return {label: f"{hits[label]}/{count}" for label, count in Counter(row["label"] for row in tested).most_common()}
 
 
-def run_cytosemi(*arguments: object) -> dict[str, float]:
+def run_cytosemi(*arguments: object, ranks: int = 1) -> dict[str, float]:
+    """`gigabytes` is that of the largest process."""
+    launcher = ["-m", "torch.distributed.run", f"--nproc_per_node={ranks}", "--master_addr=127.0.0.1"]
+    command = [sys.executable, *(launcher if ranks > 1 else []), "-m", "cytosemi", *map(str, arguments)]
     started = time.perf_counter()
-    process = subprocess.Popen([Path(sys.executable).with_name("cytosemi"), *map(str, arguments)], stdout=sys.stderr)
+    process = subprocess.Popen(command, stdout=sys.stderr, env={"GLOO_SOCKET_IFNAME": "lo", **os.environ})
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"cytosemi {arguments[0]} failed")
@@ -68,6 +71,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("manifests", nargs="+")
     parser.add_argument("--preset")
+    parser.add_argument("--ranks", type=int, default=1, help="train in so many processes")
     parser.add_argument("--tuning", action="store_true")
     parser.add_argument("--output", type=Path, default=Path("runs/benchmark"))
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
@@ -81,7 +85,7 @@ def main() -> None:
             sys.exit(f"{folder} holds a run, which would be resumed and so mistimed. Give another --output.")
         manifest = tuning_manifest(data / f"{name}.csv", folder) if arguments.tuning else data / f"{name}.csv"
         common = ("--dataset_dir", manifest, "--output_dir", folder)
-        cost = run_cytosemi("train", *common, *options)
+        cost = run_cytosemi("train", *common, *options, ranks=arguments.ranks)
         run_cytosemi("predict", *common, "--model_dir", folder / "model", "--split", "test")
         predictions = folder / ("masks" if "segment" in name else "predictions.csv")
         scores = json.loads(subprocess.check_output([sys.executable, data.parent / "score.py", manifest, predictions]))
