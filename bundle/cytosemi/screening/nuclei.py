@@ -25,6 +25,7 @@ from cytosemi.screening.instances import split_nuclei
 from cytosemi.tiles import Tile, widen
 
 _LEAST_AREA_SHARE = 0.06  # of the typical nucleus
+_WIDEST_CONTEXT = 128  # working pixels: over three σ of the default CRF; more would cost memory
 _CELL_REACH = 5  # nucleus diameters, within which cytoplasm belongs to a nucleus
 
 
@@ -92,7 +93,7 @@ class NucleusFinder:
     ) -> None:
         self.network, self.inferer, self.plan = network, inferer, inferer.plan
         self.postprocessing, self.least_probability = postprocessing, least_probability
-        self._context = max(NETWORK_REACH, postprocessing_reach)
+        self._context = int(np.clip(postprocessing_reach, NETWORK_REACH, _WIDEST_CONTEXT))
         self.nucleus = nucleus_class(model)
         self.cytoplasm = find_name(model.class_names, "cytoplasm", "cell") if len(model.class_names) > 2 else None
         self.diameter = self.plan.object_diameter * self.plan.scale
