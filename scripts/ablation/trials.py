@@ -71,7 +71,10 @@ def run_trial(trial: Trial, data: Path, root: Path, minutes: float) -> dict[str,
         is_fresh, started = not (folder / "run.json").exists(), time.process_time()
         _run("train", common | {"minutes": minutes, "seed": trial.draw} | options)
         options, seconds = {}, time.process_time() - started if is_fresh else None
-    _run("predict", common | {"model_dir": model, "split": "test"} | ({"turns": 1} if is_cells else {}) | options)
+    _run(
+        "predict",
+        common | {"model_dir": model, "split": "test"} | ({"turns": 1, "sure": 1} if is_cells else {}) | options,
+    )
     scorer = [sys.executable, data.parent / "score.py", manifest, folder / ("predictions.csv" if is_cells else "masks")]
     return {
         "score": json.loads(subprocess.check_output(scorer))[trial.study.sets[trial.set_name]],

@@ -44,6 +44,6 @@ def test_the_first_member_settles_only_cells_that_it_finds_harmless(slide):
         region = opened.region(opened.shape, whole(opened.shape))
     corners = np.random.default_rng(0).uniform(0, 670, (60, 2))
     boxes = np.hstack([corners, corners + 90])
-    quick, grader.sure = grader(region, 0.25, boxes), 1.0
+    quick, grader.inferer.sure = grader(region, 0.25, boxes), 1.0
     is_settled = np.abs(quick - grader(region, 0.25, boxes)).max(1) > 1e-4
     assert 0 < is_settled.sum() < 60 and (quick[is_settled][:, grader.is_abnormal].sum(1) < 0.1).all()

@@ -30,7 +30,7 @@ PATH_OPTIONS = (
 )
 TEXT_OPTIONS = ("split", "group_pattern", "tracking_uri", "normal_classes", "ignored_classes", "reference_class")
 _JSON_WORDS = {"true": True, "false": False, "null": None}  # Fire leaves these as text, and the text "false" is true
-_POSITIVE = ("minutes", "mpp", "segmenter_mpp", "classifier_mpp")
+_POSITIVE = ("minutes", "mpp", "segmenter_mpp", "classifier_mpp", "sure", "turns")
 _COUNTS = ("seed", "min_cells", "most_unlabelled")
 _SWITCHES = ("force_mpp", "ploidy", "instances")
 _ADDED_BY_MONAI = {"_meta_", "imports", "finalize"}

@@ -3,16 +3,16 @@
 from dataclasses import replace
 
 import numpy as np
+from torch import nn
 
 from cytosemi.errors import InputError
 from cytosemi.inference.saved_model import SavedModel
-from cytosemi.networks.ensemble import Ensemble
 from cytosemi.screening.classes import class_roles
 from cytosemi.slides.slide import Region
 from cytosemi.vote.cell_plan import CellPlan, StandardiseCelld
 from cytosemi.vote.inferer import VoteInferer
 
-_BATCH_SIZE, _BATCH_MULTIPLE = 256, 8
+_BATCH_SIZE = 256
 _VARIED_CROPS = 1.3  # the greatest edge over the least, beyond which the training crops were cut to fit their cells
 
 
@@ -25,25 +25,22 @@ class CellGrader:
         inferer: Runs it.
         mpp: µm per pixel of its training crops, if the model does not say.
         normal_classes, ignored_classes: In place of what the model records.
-        sure: If the first member is surer than this of a class that is not abnormal, the others are not asked.
     """
 
     def __init__(
         self,
         model: SavedModel,
-        network: Ensemble,
+        network: nn.Module,
         inferer: VoteInferer,
         mpp: float | None = None,
         normal_classes: object = None,
         ignored_classes: object = None,
-        sure: float = 1.0,
     ) -> None:
         self.model, self.network, self.inferer, self.class_names = model, network, inferer, model.class_names
         self.roles = class_roles(self.class_names, normal_classes, ignored_classes, model.description)
         if self.roles.normal is None:
             raise InputError(f"Which of {', '.join(self.class_names)} are normal? Name them in --normal_classes.")
         self.is_abnormal = np.array([self.roles.is_abnormal(name) for name in self.class_names])
-        self.sure, self._scout = sure, VoteInferer(inferer.views, [1.0], inferer.temperature)
         self.mpp = model.scale(mpp, "classifier")
         self.plan = plan = replace(CellPlan.from_dict(model.description["plan"]), mpp=self.mpp)
         self.usual_side = (plan.sizing.usual_long or plan.sizing.edge) * self.mpp
@@ -70,22 +67,9 @@ class CellGrader:
             cells = [
                 standardise({"image": cut_box(region, box), "mpp": mpp}) for box in boxes[first : first + _BATCH_SIZE]
             ]
-            found.append(self._classify(*(np.stack([cell[key] for cell in cells]) for key in ("canvas", "size"))))
+            canvases, sizes = (np.stack([cell[key] for cell in cells]) for key in ("canvas", "size"))
+            found.append(self.inferer(canvases, self.network, sizes, always_vote=self.is_abnormal))
         return np.concatenate(found)
-
-    def _classify(self, canvases: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        if self.sure >= 1 or len(self.network.members) == 1:
-            return _in_even_batch(self.inferer, self.network, canvases, sizes)
-        found = _in_even_batch(self._scout, self.network.first_member(), canvases, sizes)
-        if (is_open := (found * ~self.is_abnormal).max(1) <= self.sure).any():
-            found[is_open] = _in_even_batch(self.inferer, self.network, canvases[is_open], sizes[is_open])
-        return found
-
-
-def _in_even_batch(inferer: VoteInferer, network: Ensemble, canvases: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """torch compiles and keeps its convolutions anew for each batch size, so only a few sizes are used."""
-    padded = np.arange(len(canvases) + -len(canvases) % _BATCH_MULTIPLE) % len(canvases)
-    return inferer(canvases[padded], network, sizes[padded])[: len(canvases)]
 
 
 def cut_box(region: Region, box: np.ndarray) -> np.ndarray:
