@@ -1,6 +1,6 @@
 """Measure what each part of the two methods is worth, and write the tables and the plot of docs/evidence.md.
 
-usage: python scripts/ablate.py [--minutes 1.5] [--output FOLDER] [--only REGEX] [--page FILE]
+usage: python scripts/ablate.py [--output FOLDER] [--only REGEX] [--page FILE]
 
 CYTOSEMI_DATA names the folder of the sets. The same command goes on where it stopped. Each trial takes one thread,
 so start as many copies as there are cores: they share the trials. Scores are logged to mlflow.db in the output.
@@ -26,11 +26,11 @@ from cytosemi.training.tracking import sqlite_uri
 RESULT = "result.json"
 
 
-def run_and_log(trial: Trial, data: Path, root: Path, minutes: float) -> None:
+def run_and_log(trial: Trial, data: Path, root: Path) -> None:
     from mlflow import MlflowClient
 
     torch.set_num_threads(1)
-    result = run_trial(trial, data, root, minutes)
+    result = run_trial(trial, data, root)
     with FileLock(root / "mlflow.lock"):
         client = MlflowClient(sqlite_uri(root / "mlflow.db"))
         known = client.get_experiment_by_name("ablation")
@@ -40,7 +40,7 @@ def run_and_log(trial: Trial, data: Path, root: Path, minutes: float) -> None:
             "set": trial.set_name,
             "arm": trial.arm.name,
             "draw": trial.draw,
-            "minutes": minutes,
+            "minutes": trial.study.minutes,
         }.items():
             client.log_param(run, name, value)
         for name, value in result.items():
@@ -53,13 +53,12 @@ def run_and_log(trial: Trial, data: Path, root: Path, minutes: float) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--minutes", type=float, default=1.5)
     parser.add_argument("--output", type=Path, default=Path("runs/ablation"))
     parser.add_argument("--only", default="", help="run only the trials whose folders match")
     parser.add_argument("--page", type=Path, default=Path(__file__).parents[1] / "docs/evidence.md")
     arguments = parser.parse_args()
-    data, root = Path(os.environ["CYTOSEMI_DATA"]).resolve(), arguments.output.resolve() / f"{arguments.minutes:g}"
-    studies = [SEGMENTATION, classification(read_config("train_classifier.json")["members"])]
+    data, root = Path(os.environ["CYTOSEMI_DATA"]).resolve(), arguments.output.resolve()
+    studies = [*SEGMENTATION, *classification(read_config("train_classifier.json")["members"])]
     trials = [trial for study in studies for trial in trials_of(study)]
 
     def is_done(trial: Trial) -> bool:
@@ -70,7 +69,7 @@ def main() -> None:
             with suppress(Timeout), FileLock(trial.folder(root) / "trial.lock", blocking=False):
                 if not is_done(trial):
                     # A process of its own gives back the trial's memory, and has the imports done already.
-                    process = multiprocessing.Process(target=run_and_log, args=(trial, data, root, arguments.minutes))
+                    process = multiprocessing.Process(target=run_and_log, args=(trial, data, root))
                     process.start()
                     process.join()
     results = [(trial, json.loads((trial.folder(root) / RESULT).read_text())) for trial in filter(is_done, trials)]

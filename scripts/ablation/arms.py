@@ -17,14 +17,16 @@ class Arm:
     draws: tuple[int, ...] = (0,)
     same_model_as: str | None = None
     only_on: str = ""  # one set's name, for an arm that is not run on all
+    against: str = DEFAULT  # the arm that it is compared with
 
 
 @dataclass(frozen=True)
 class Study:
     """
     Attributes:
+        minutes: What each arm gets.
         sets: Each set's manifests but for the draw's number, and the score that counts.
-        label_set: The set on which the number and the choice of labels are studied.
+        label_set: The set on which the number and the choice of labels are studied, if any.
         label_counts: Beside the draw's own number and all of them.
         added_labels: How many of `label_next.csv`'s suggestions, or of random picks, are labelled.
         pick_draws: The draws to which they are added.
@@ -32,12 +34,13 @@ class Study:
 
     title: str
     target: str
+    minutes: float
     sets: dict[str, str]
     arms: list[Arm]
-    label_set: str
-    label_counts: tuple[int, ...]
-    added_labels: int
-    pick_draws: tuple[int, ...]
+    label_set: str = ""
+    label_counts: tuple[int, ...] = ()
+    added_labels: int = 0
+    pick_draws: tuple[int, ...] = ()
 
 
 # Both papers' self-training shows true and model-labelled images alike, and labels each image once, from one view.

@@ -30,7 +30,8 @@ class Trial:
 
     def folder(self, root: Path) -> Path:
         arm = self.arm.name if self.labels is None else f"labels {self.labels}"
-        return root / self.set_name / "".join(letter if letter.isalnum() else "_" for letter in arm) / str(self.draw)
+        name = "".join(letter if letter.isalnum() else "_" for letter in arm)
+        return root / f"{self.study.minutes:g}" / self.set_name / name / str(self.draw)
 
     @property
     def parent(self) -> "Trial | None":
@@ -49,7 +50,7 @@ def trials_of(study: Study) -> list[Trial]:
             for draw in arm.draws
             if name.startswith(arm.only_on)
         ),
-        *(Trial(study, study.label_set, default, 0, count) for count in (*study.label_counts, ALL)),
+        *(Trial(study, study.label_set, default, 0, count) for count in (*study.label_counts, ALL) if study.label_set),
         *(
             Trial(study, study.label_set, default, draw, kind)
             for draw in study.pick_draws
@@ -58,8 +59,9 @@ def trials_of(study: Study) -> list[Trial]:
     ]
 
 
-def run_trial(trial: Trial, data: Path, root: Path, minutes: float) -> dict[str, Any]:
+def run_trial(trial: Trial, data: Path, root: Path) -> dict[str, Any]:
     folder, options, is_cells = trial.folder(root), trial.arm.options, trial.study.target == "label"
+    minutes = trial.study.minutes
     manifest, rows = _write_manifest(trial, data, root)
     common, model, seconds = {"dataset_dir": manifest, "output_dir": folder}, folder, None
     if trial.arm.same_model_as:

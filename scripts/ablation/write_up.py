@@ -15,13 +15,18 @@ _SCORE_NAMES = {"miou": "mIoU", "accuracy": "accuracy", "macro_f1": "macro F1"}
 
 def write_up(page: Path, studies: list[Study], results: Results) -> None:
     """Replace what stands between `<!-- NAME -->` and `<!-- end -->` in the page, and draw the plot beside it."""
-    tables = {study.title: _arms_table(study, results) for study in studies} | {
-        "labels": _picks_table(studies, results)
+    tables = {
+        study.title: _arms_table(study, [each for each in results if each[0].study is study]) for study in studies
     }
+    of_labels, results = (
+        [study for study in studies if study.label_set],
+        [each for each in results if each[0].study.label_set],
+    )
+    tables["labels"] = _picks_table(of_labels, results)
     marked = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
     text = marked.sub(lambda found: f"{found[1]}{tables[found[2]]}\n{found[3]}", page.read_text(encoding="utf-8"))
     page.write_text(text, encoding="utf-8")
-    _plot(studies, results).savefig(page.with_suffix(".png"), dpi=90)
+    _plot(of_labels, results).savefig(page.with_suffix(".png"), dpi=90)
 
 
 def _by_draw(
@@ -50,12 +55,13 @@ def _heading(study: Study, set_name: str) -> str:
 
 
 def _arms_table(study: Study, results: Results) -> str:
-    rows = [["Arm", *(cell for name in study.sets for cell in (_heading(study, name), "against the default")), "CPU s"]]
+    rows = [["Arm", "Against", *(cell for name in study.sets for cell in (_heading(study, name), "change")), "CPU s"]]
     for arm in study.arms:
-        row, seconds = [arm.name], []
+        is_base = arm is study.arms[0]
+        row, seconds = [arm.name, "" if is_base else arm.against], []
         for name in study.sets:
             scores = _by_draw(results, name, arm.name)
-            row += [_spread(scores), "" if arm.name == DEFAULT else _change(scores, _by_draw(results, name, DEFAULT))]
+            row += [_spread(scores), "" if is_base else _change(scores, _by_draw(results, name, arm.against))]
             seconds += filter(None, _by_draw(results, name, arm.name, key="cpu_seconds").values())
         rows.append([*row, f"{np.mean(seconds):.0f}" if seconds else ""])
     return _markdown(rows)

@@ -1,6 +1,7 @@
 """Training from the submitted labels, and choosing what to label next."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -57,10 +58,12 @@ class Trainer(TrainTask):
         with OutputFolder(run / _SET) as outputs:
             manifest = write_set(studies, SetWriter(outputs), self.workspace)
         options = {"dataset_dir": manifest, "output_dir": run, "minutes": settings["minutes"]}
+        if self.task == "segment":  # cells were cut from some level of their slide, and carry its scale
+            options |= asdict(self.workspace.scale_options)
         if settings["new_classes"] is not True:
             options["init_from"] = self.workspace.starts[self.task].folder
         try:
-            run_job("train", self.task, options | self.workspace.shared_options)
+            run_job("train", self.task, options | {"device": self.workspace.device})
         except Exception as error:
             if (fault := input_error_in(error)) is None:
                 raise

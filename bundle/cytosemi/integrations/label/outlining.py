@@ -28,6 +28,8 @@ Outline = tuple[str, list[list[float]]]  # a class, and corners (x, y)
 
 def region_window(location: Sequence[int], size: Sequence[int], shape: Shape) -> Window:
     """QuPath asks for the whole image with a size of 0, and DSA with one of −1."""
+    if len(location) != 2 or len(size) != 2:
+        raise InputError("A region's location is [x, y], and its size [width, height].")
     if max(size) <= 0:
         return whole(shape)
     rows, columns = (

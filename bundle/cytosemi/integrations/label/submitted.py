@@ -10,6 +10,7 @@ import numpy as np
 from cytosemi.data.annotations import read_drawing
 from cytosemi.data.listing import ANNOTATION_SUFFIXES, has_suffix
 from cytosemi.data.outlines import BACKGROUND_NAMES, IGNORE_NAMES, UNCLASSIFIED, Stencil
+from cytosemi.data.planes import NO_OPTIONS
 from cytosemi.data.text import fold
 from cytosemi.errors import InputError
 from cytosemi.integrations.label.asap import read_asap
@@ -67,21 +68,25 @@ def source_name(name: str) -> str:
 
 
 def write_mask_set(studies: Sequence[Study], writer: SetWriter, workspace: Workspace) -> Path:
-    slide_count = sum(not is_read_whole(study.image) for study in studies)
+    slides = {study for study in studies if not is_read_whole(study.image)}
     for study in studies:
-        outlines = study.outlines()
-        if not outlines and (study.label or is_read_whole(study.image)) and study.source is None:
+        outlines, is_slide = study.outlines(), study in slides
+        is_taken_whole = not outlines and (study.label is not None or not is_slide)
+        if is_taken_whole and study.source is None and workspace.read_options == NO_OPTIONS:
             writer.list_in_place(study.image, study.label, study.group)
             continue
         with open_slide(study.image, workspace.read_options) as slide:
             mpp = study.scale(slide, workspace)
-            if study.label and not outlines:
-                pixels = slide.scaled(slide.shape, whole(slide.shape))
-                writer.add(writer.folder_for(study.name), pixels, mpp, str(study.label), study.group)
-                continue
-            unlabelled = -(-_UNLABELLED_WINDOWS // slide_count) if not is_read_whole(study.image) else 0
-            outlines = _for_segmenter(outlines, slide, study, workspace)
-            write_regions(slide, study.group, mpp, outlines, unlabelled, writer)
+            if is_taken_whole:  # a copy carries the scale and the choice of channels
+                name = f"{writer.folder_for(study.name)}/0_0_{slide.shape[1]}_{slide.shape[0]}"
+                writer.add(
+                    name, slide.scaled(slide.shape, whole(slide.shape)), mpp, str(study.label or ""), study.group
+                )
+            else:
+                unlabelled = -(-_UNLABELLED_WINDOWS // len(slides)) if is_slide else 0
+                write_regions(
+                    slide, study.group, mpp, _for_segmenter(outlines, slide, study, workspace), unlabelled, writer
+                )
     return writer.finish("mask")
 
 
@@ -106,7 +111,7 @@ def write_cell_set(studies: Sequence[Study], writer: SetWriter, workspace: Works
             mpp = study.known_scale(slide, workspace)
             if not cells:
                 count = -(-_UNLABELLED_WINDOWS // len(studies))
-                for window in windows_with_content(slide, count) if _is_slide(slide) else [whole(slide.shape)]:
+                for window in windows_with_content(slide, count) if _is_large(slide) else [whole(slide.shape)]:
                     found = screen_region(finder, slide, study.image, mpp, window, workspace.read_options)
                     cells += [Cell(cell["x"], cell["y"]) for cell in found]
                 cells, wanted = cells[:wanted], wanted - len(cells)
@@ -114,7 +119,7 @@ def write_cell_set(studies: Sequence[Study], writer: SetWriter, workspace: Works
     return writer.finish("label")
 
 
-def _is_slide(slide: Slide) -> bool:
+def _is_large(slide: Slide) -> bool:
     return slide.shape[0] * slide.shape[1] > _LARGEST_FIELD
 
 
@@ -128,7 +133,7 @@ def _for_segmenter(outlines: Outlines, slide: Slide, study: Study, workspace: Wo
         outlines = [(model.class_names[1] if fold(name) in cell_classes else name, area) for name, area in outlines]
     if not outlines or has_region(outlines):
         return outlines
-    if _is_slide(slide):
+    if _is_large(slide):
         raise InputError(
             f"{study.label} does not say which parts of the slide are outlined in full. Draw those as areas of "
             "the class Region* and submit again, or delete it and submit the regions one by one."

@@ -16,8 +16,6 @@ from cytosemi.jobs.workflow import job_components
 from cytosemi.screening.screener import Screener
 from cytosemi.training.run_folder import digest
 
-_SHARED_OPTIONS = ("mpp", "force_mpp", "channels", "plane", "device")
-
 
 class Workspace:
     """Training happens in another process, so what is current is read from the folder each time.
@@ -36,7 +34,7 @@ class Workspace:
             name: UserString(value) if isinstance(value, str) and name.endswith("classes") else value
             for name, value in options.items()
         }
-        self.shared_options = {name: value for name, value in options.items() if name in _SHARED_OPTIONS}
+        self.device = options.get("device")
         self.read_options = ReadOptions(options.get("channels"), options.get("plane"))
         self.scale_options = ScaleOptions(options.get("mpp"), options.get("force_mpp", False))
         self._predictor, self._screener = lru_cache(1)(self._load_predictor), lru_cache(2)(self._load_screener)
@@ -63,7 +61,7 @@ class Workspace:
         return self._screener(self.current("segment").folder, classifier)
 
     def _load_predictor(self, folder: Path) -> Predictor:
-        return cytosemi.load(folder, device=self.options.get("device"))
+        return cytosemi.load(folder, device=self.device)
 
     def _load_screener(self, segmenter: Path, classifier: Path) -> Screener:
         options = self.options | {"segmenter_dir": segmenter, "classifier_dir": classifier}
