@@ -10,7 +10,7 @@ from ablation.trials import RANDOM, SUGGESTED, Trial
 from matplotlib.figure import Figure
 
 Results = list[tuple[Trial, dict[str, Any]]]
-_SCORE_NAMES = {"miou": "mIoU", "accuracy": "accuracy", "macro_f1": "macro F1"}
+_SCORE_NAMES = {"miou": "mIoU", "foreground_iou": "nucleus IoU", "accuracy": "accuracy", "macro_f1": "macro F1"}
 
 
 def write_up(page: Path, studies: list[Study], results: Results) -> None:
