@@ -21,11 +21,11 @@ from pathlib import Path
 import numpy as np
 import requests
 from benchmark_accuracy import read_rows
-from PIL import Image
 from speed.baselines import resnet_seconds_a_cell, stock_segmentation, stock_training_step
 
 import cytosemi
 from cytosemi.cli import main as command
+from cytosemi.data.images import read_image
 from cytosemi.data.tiff import write_tiff
 from cytosemi.jobs.configs import MODEL_DIR, config_file
 from cytosemi.jobs.workflow import job_components
@@ -81,7 +81,7 @@ def time_segmenting(data: Path, folder: Path, start_up: float, hosts: bool) -> N
     description = json.loads((model / "model.json").read_text())
     (model / "model.json").write_text(json.dumps(description | {"crf": {"iterations": 5}}))
     names = dict.fromkeys(row["image"] for row in read_rows(data / "cric/field_cells.csv") if row["split"] == "test")
-    fields = [np.moveaxis(Image.open(data / "cric" / name), -1, 0)[:, :960, :1280] for name in list(names)[:6]]
+    fields = [read_image(data / "cric" / name).pixels[:, :960, :1280] for name in list(names)[:6]]
     images = {"small": fields[0][:, :256, :320], "large": np.block([fields[:3], fields[3:]])}
     predictor, mpp = cytosemi.load(model), description["plan"]["mpp"] / description["plan"]["scale"]
     (folder / "images").mkdir()
