@@ -72,6 +72,7 @@ def main() -> None:
     parser.add_argument("manifests", nargs="+")
     parser.add_argument("--preset")
     parser.add_argument("--ranks", type=int, default=1, help="train in so many processes")
+    parser.add_argument("--whole_vote", action="store_true", help="classify with --sure 1")
     parser.add_argument("--tuning", action="store_true")
     parser.add_argument("--output", type=Path, default=Path("runs/benchmark"))
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
@@ -85,8 +86,9 @@ def main() -> None:
             sys.exit(f"{folder} holds a run, which would be resumed and so mistimed. Give another --output.")
         manifest = tuning_manifest(data / f"{name}.csv", folder) if arguments.tuning else data / f"{name}.csv"
         common = ("--dataset_dir", manifest, "--output_dir", folder)
+        whole_vote = ("--sure", 1) if "classify" in name and arguments.whole_vote else ()
         cost = run_cytosemi("train", *common, *options, ranks=arguments.ranks)
-        run_cytosemi("predict", *common, "--model_dir", folder / "model", "--split", "test")
+        run_cytosemi("predict", *common, "--model_dir", folder / "model", "--split", "test", *whole_vote)
         predictions = folder / ("masks" if "segment" in name else "predictions.csv")
         scores = json.loads(subprocess.check_output([sys.executable, data.parent / "score.py", manifest, predictions]))
         if predictions.is_file():
