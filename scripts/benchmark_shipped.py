@@ -58,7 +58,10 @@ def score_instances(root: Path, folder: Path) -> dict[str, float]:
 
 def score_herlev(root: Path) -> dict[str, float]:
     """Only the central cell is marked, so only its pixels count. Crops are cut around the true nucleus."""
-    segmenter, classifier = cytosemi.load(mpp=HERLEV_MPP), cytosemi.load(task="classify", mpp=HERLEV_MPP, turns=1, sure=1)
+    segmenter, classifier = (
+        cytosemi.load(mpp=HERLEV_MPP),
+        cytosemi.load(task="classify", mpp=HERLEV_MPP, turns=1, sure=1),
+    )
     labels = {row["image"]: row["label"] for row in rows_to_score(root / "classify_all.csv")}
     half, shared, joined, scores, is_abnormal = round(45 * 0.25 / HERLEV_MPP), 0, 0, [], []
     for row in rows_to_score(root / "segment_all.csv"):

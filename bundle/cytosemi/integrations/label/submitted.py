@@ -133,7 +133,7 @@ def _for_segmenter(outlines: Outlines, slide: Slide, study: Study, workspace: Wo
         outlines = [(model.class_names[1] if fold(name) in cell_classes else name, area) for name, area in outlines]
     if not outlines or has_region(outlines):
         return outlines
-    if _is_large(slide):
+    if _is_large(slide) or not is_read_whole(study.image):
         raise InputError(
             f"{study.label} does not say which parts of the slide are outlined in full. Draw those as areas of "
             "the class Region* and submit again, or delete it and submit the regions one by one."

@@ -2,8 +2,8 @@
 
 from collections import UserString
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +44,8 @@ class Workspace:
         return sorted(path.parent for path in self._runs[task].glob("*/report.html"))
 
     def new_run(self, task: str) -> Path:
-        return next(folder for number in count(1) if not (folder := self._runs[task] / f"{number:04}").exists())
+        """Named for the time, so that a deleted run's name never stands for another model."""
+        return self._runs[task] / datetime.now(UTC).strftime("%Y%m%d_%H%M%S_%f")
 
     def current(self, task: str) -> SavedModel:
         return open_model(runs[-1]) if (runs := self.runs(task)) else self.starts[task]
