@@ -29,7 +29,7 @@ def run_rounds(confidences, refit_epochs=0, **options):
     logits = np.log([[[p, 1 - p]] * 2 for p in [0.5] * 7 + confidences])
     asked, shown = [], []
     validation = SimpleNamespace(
-        weights=[0.5, 0.5], logits=lambda voters: asked.append(voters.tolist()) or logits[voters]
+        weights=[0.5, 0.5], shared_logits=lambda voters: asked.append(voters.tolist()) or logits[voters]
     )
     batches, schedule = SimpleNamespace(batch_size=600), plan_rounds([1, 1, 1], refit_epochs, cells, 1)
     handler = RoundHandler(
