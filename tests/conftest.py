@@ -12,6 +12,8 @@ from cytosemi.cli import main
 from cytosemi.data.demo import write_cells, write_slide, write_smears
 from cytosemi.jobs.configs import CONFIG_DIR
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the export's tests import ONNX Runtime
+
 
 @pytest.fixture(scope="session")
 def real_data():

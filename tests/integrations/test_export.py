@@ -91,12 +91,6 @@ def test_export_overwrites_nothing_of_the_users(cytosemi, tmp_path):
     assert status == 1 and "Will not overwrite LICENSE" in output and not (tmp_path / "models").exists()
 
 
-def test_a_missing_extra_is_named_with_its_command(cytosemi, monkeypatch):
-    monkeypatch.setitem(sys.modules, "onnx", None)
-    status, output = cytosemi("export")
-    assert status == 1 and 'pip install "cytosemi[export]"' in output
-
-
 def test_the_repository_is_a_valid_bundle(tmp_path, smears, cells):
     files = {"config_file": str(CONFIG_DIR / "inference.json"), "meta_file": str(CONFIG_DIR / "metadata.json")}
     bundle.verify_net_in_out("network_def", **files, device="cpu", any=40)

@@ -6,7 +6,7 @@ from scipy import ndimage
 from cytosemi.errors import InputError
 from cytosemi.screening.classes import class_roles
 from cytosemi.screening.focus import patch_blur
-from cytosemi.screening.measures import mean_densities, shape_measures
+from cytosemi.screening.measures import shape_measures, summed_densities
 from cytosemi.slides.slide import Region
 
 
@@ -20,7 +20,15 @@ def test_density_is_taken_against_the_glass_given():
     pixels = np.full((3, 30, 30), 200, np.uint8)
     pixels[:, 9:21, 9:21] = 20
     region = Region(pixels, (100, 200), (500, 500))
-    assert mean_densities(region, np.array([shapely.box(210, 110, 220, 120)]), np.full((1, 3), 200)) == pytest.approx(1)
+    outlines, glass = shapely.box(210, 110, 220, [120, 115]), np.array([[200, 200, 200], [200, 20, 10]])
+    assert summed_densities(region, outlines, glass) == pytest.approx([100, 50 / 3])
+
+
+@pytest.mark.parametrize("turn", [lambda ring: ring, shapely.reverse])
+def test_the_margin_widens_an_outline_whichever_way_it_runs(turn):
+    region, circle = Region(np.full((3, 90, 90), 20, np.uint8), (0, 0), (90, 90)), shapely.Point(45, 45).buffer(20)
+    (found,) = summed_densities(region, np.array([turn(circle)]), np.full((1, 3), 200), margin=5)
+    assert found == pytest.approx(np.pi * 25**2, rel=0.01)
 
 
 @pytest.mark.parametrize("contrast", [50, 200])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from cytosemi.vote.density import central_nucleus, density_features, integrated_density, optical_density
+from cytosemi.vote.density import central_nucleus, density_features, optical_density
 
 
 @pytest.fixture
@@ -12,10 +12,9 @@ def cell():
     return image
 
 
-def test_iod_sums_the_log_ratio_over_the_mask():
+def test_density_is_the_log_ratio_and_never_negative():
     image = np.tile(np.array([[20, 2, 200, 250, 0]], np.uint8), (3, 1, 1))
-    mask = np.array([[True, True, True, True, False]])
-    assert integrated_density(optical_density(image, glass=200), mask) == pytest.approx([3, 3, 3])
+    assert optical_density(image, glass=200)[0, 0] == pytest.approx([1, 2, 0, 0, np.log10(200)])
 
 
 def test_black_has_a_finite_density_against_each_channels_glass():

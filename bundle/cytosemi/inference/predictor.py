@@ -1,14 +1,18 @@
 """Prediction from Python, by the components of the model's own inference config."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cytosemi.inference.loading import AnyImage, pixels_and_scale
+from cytosemi.inference.loading import AnyImage, canvases_and_sizes, pixels_and_scale
 from cytosemi.inference.saved_model import open_model
 from cytosemi.jobs.workflow import job_components
+
+_CELLS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -41,13 +45,22 @@ class Predictor:
             image: A file, a Pillow image, or an (H, W), (H, W, C) or (C, H, W) array.
             mpp: Its µm per pixel, if its file does not say.
         """
+        return next(self.predict_all([image], mpp))
+
+    def predict_all(self, images: Iterable[AnyImage], mpp: float | None = None) -> Iterator[Any]:
+        """As `predict`, for each image in turn. Cells go in batches, which is several times faster."""
         scale_options = replace(self._scale_options, mpp=mpp or self._scale_options.mpp)
-        pixels, mpp = pixels_and_scale(image, self._read_options, scale_options)
-        if self.task == "segment":
-            return self._inferer(pixels, self.network, mpp=mpp)
-        if self.task == "enhance":
-            return np.moveaxis(self._inferer(pixels, self.network), 0, -1)
-        cell = self._prepare_cell({"image": pixels, "mpp": mpp})
-        (found,) = self._inferer(cell["canvas"][None], self.network, cell["size"][None])
-        probabilities = dict(zip(self.class_names, found.tolist(), strict=True))
-        return Classification(self.class_names[found.argmax()], float(found.max()), probabilities, cell["image_fault"])
+        read = (pixels_and_scale(image, self._read_options, scale_options) for image in images)
+        if self.task == "classify":
+            cells = (self._prepare_cell({"image": pixels, "mpp": mpp}) for pixels, mpp in read)
+            while batch := list(islice(cells, _CELLS_AT_ONCE)):
+                yield from self._classify(batch)
+        for pixels, mpp in read:
+            result = self._inferer(pixels, self.network, mpp=mpp)
+            yield np.moveaxis(result, 0, -1) if self.task == "enhance" else result
+
+    def _classify(self, cells: list[dict[str, Any]]) -> Iterator[Classification]:
+        canvases, _, (sizes,), _ = canvases_and_sizes(cells)
+        for cell, found in zip(cells, self._inferer(canvases, self.network, sizes).tolist(), strict=True):
+            chances = dict(zip(self.class_names, found, strict=True))
+            yield Classification(max(chances, key=chances.__getitem__), max(found), chances, cell["image_fault"])

@@ -29,6 +29,7 @@ class TiledInferer(Inferer):
         postprocessing_reach: How far, in the image's pixels, that looks.
         tile_size: The side of the kept part of a tile, in working pixels.
         block_size: The same for a block, in the image's pixels or working ones, whichever are more.
+        runtime: Runs the network on a tile. Left out, torch does.
     """
 
     def __init__(
@@ -38,9 +39,10 @@ class TiledInferer(Inferer):
         postprocessing_reach: int = 0,
         tile_size: int = 640,
         block_size: int = 2560,
+        runtime: Inferer | None = None,
     ) -> None:
         self.plan, self.postprocessing, self.postprocessing_reach = plan, postprocessing, postprocessing_reach
-        self.tile_size, self.block_size = tile_size, block_size
+        self.tile_size, self.block_size, self.runtime = tile_size, block_size, runtime or AutocastInferer()
 
     def __call__(self, inputs: Any, network: Any, mpp: float | None = None) -> np.ndarray:  # type: ignore[override]
         pixels = np.asarray(inputs)
@@ -76,7 +78,7 @@ class TiledInferer(Inferer):
         result = np.empty(0)
         for core, window, inner in cut_tiles(pixels.shape[1:], self.tile_size, NETWORK_REACH, _GRID):
             tile = (torch.tensor(pixels[None, :, *window], device=device) - offset) / divisor
-            found = AutocastInferer()(tile, network)[0].contiguous().softmax(0)[:, *inner].cpu().numpy()
+            found = self.runtime(tile, network)[0].contiguous().softmax(0)[:, *inner].cpu().numpy()
             if not result.size:
                 result = np.empty((len(found), *pixels.shape[1:]), np.float32)
             result[:, *core] = found

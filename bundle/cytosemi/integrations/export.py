@@ -15,24 +15,16 @@ from torch import nn
 from cytosemi.inference.saved_model import EXPORTED, SavedModel, open_model
 from cytosemi.integrations.export_docs import bundle_metadata, bundle_readme
 from cytosemi.jobs.configs import CONFIG_DIR, LICENCE_FILE, config_file, read_config
-from cytosemi.jobs.extras import needing_extra
+from cytosemi.networks.onnx_graph import example_inputs, onnx_graph
 from cytosemi.outputs import OutputFolder
-
-_ANY_SIZE = {0: "batch", 2: "height", 3: "width"}
 
 
 def run_export(model_dir: Path | None = None, output_dir: Path = Path("runs/export"), task: str | None = None) -> None:
-    with needing_extra("export"):
-        import onnx  # noqa: F401  # torch would ask for it only after tracing
     model = open_model(model_dir, task)
     network = model.load_weights(model.build_network())
     config, metadata = json.dumps(bundle_config(model), indent=4), bundle_metadata(model, version("cytosemi"))
-    example = (torch.rand(2, 3, 70, 90), *([torch.zeros(2, 2)] if model.task == "classify" else []))
-    weights = io.BytesIO()
+    is_classifier, weights = model.task == "classify", io.BytesIO()
     torch.save(network.state_dict(), weights)
-    # Both tracers warn that they are old, and of each constant that they record.
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        traced, onnx_graph = _torchscript(network, example, metadata, config), _onnx(network, example)
     files = {
         "LICENSE": LICENCE_FILE.read_bytes(),
         "docs/README.md": bundle_readme(model).encode(),
@@ -40,8 +32,8 @@ def run_export(model_dir: Path | None = None, output_dir: Path = Path("runs/expo
         "configs/metadata.json": json.dumps(metadata, indent=4).encode(),
         "configs/logging.conf": (CONFIG_DIR / "logging.conf").read_bytes(),
         f"{EXPORTED}/model.pt": weights.getvalue(),
-        f"{EXPORTED}/model.ts": traced,
-        f"{EXPORTED}/model.onnx": onnx_graph,
+        f"{EXPORTED}/model.ts": _torchscript(network, example_inputs(is_classifier), metadata, config),
+        f"{EXPORTED}/model.onnx": onnx_graph(network, is_classifier),
         **{f"{EXPORTED}/{name}": path.read_bytes() for name, path in model.named_files.items()},
     }
     with OutputFolder(output_dir) as outputs:
@@ -68,17 +60,9 @@ def bundle_config(model: SavedModel) -> dict[str, Any]:
 
 
 def _torchscript(network: nn.Module, example: tuple[torch.Tensor, ...], metadata: dict[str, Any], config: str) -> bytes:
-    traced = torch.jit.trace(network, example, check_trace=False)
-    with tempfile.TemporaryDirectory() as folder:
+    # The tracer warns that it is old, and of each constant that it records.
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"), torch.no_grad():
+        traced = torch.jit.trace(network, example, check_trace=False)
         path = Path(folder, "model.ts")  # the archive records its name, and MONAI Deploy looks for the config under it
         save_net_with_metadata(traced, str(path), False, False, metadata, {"inference.json": config.encode()})
         return path.read_bytes()
-
-
-def _onnx(network: nn.Module, example: tuple[torch.Tensor, ...]) -> bytes:
-    is_cells, graph = len(example) > 1, io.BytesIO()
-    inputs = {"image": _ANY_SIZE} | ({"size": {0: "batch"}} if is_cells else {})
-    names = {"input_names": list(inputs), "output_names": ["pred"]}
-    axes = inputs | {"pred": {0: "batch"} if is_cells else _ANY_SIZE}
-    torch.onnx.export(network, example, graph, dynamo=False, opset_version=17, dynamic_axes=axes, **names)  # type: ignore[arg-type]
-    return graph.getvalue()

@@ -65,7 +65,7 @@ def write_crops(
     side, level = crop["side_um"] / mpp, detail_level(slide, mpp, crop["mpp"])
     shrink, folder = np.divide(slide.levels[level], slide.shape)[::-1], writer.folder_for(name)
     for cell in progress(cells, name):
-        if not (-1 < cell.x < slide.shape[1] + 1 and -1 < cell.y < slide.shape[0] + 1):  # clients round corners
+        if not (0 <= cell.x < slide.shape[1] and 0 <= cell.y < slide.shape[0]):
             raise InputError(f"{cell.source or name}: x={cell.x:.0f}, y={cell.y:.0f} lies outside the slide.")
         left, top, width, height = cell.box or (cell.x - side / 2, cell.y - side / 2, side, side)
         window = slice(int(top), int(top + height) + 1), slice(int(left), int(left + width) + 1)

@@ -19,7 +19,7 @@ from cytosemi.inference.scale import ScaleOptions
 from cytosemi.loop.set_writer import SetWriter
 from cytosemi.screening.survey import PATCH, survey_slide
 from cytosemi.slides.opening import open_slide
-from cytosemi.slides.slide import Slide, UnreadableRegionError
+from cytosemi.slides.slide import Slide, refusing_damage
 from cytosemi.tiles import Window, cut_tiles, whole, window_around
 
 _FIELD_SIDE, _UNLABELLED_SIDE, _CONTEXT = 2048, 1024, 32
@@ -56,10 +56,8 @@ def write_regions(
         target = f"outlines/{name}.geojson" if window in drawn else ""
         if target:
             writer.outputs.write_text(target, _cut_outlines(outlines, window))
-        try:
+        with refusing_damage(slide_name):
             writer.add(name, slide.scaled(slide.shape, window), mpp, target, slide_name)
-        except UnreadableRegionError as error:
-            raise InputError(f"A part of {slide_name} cannot be read ({error}). Copy it again.") from error
 
 
 def has_region(outlines: Outlines) -> bool:

@@ -3,6 +3,7 @@
 import copy
 import re
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -59,6 +60,7 @@ class Ensemble(nn.Module):
         inputs = self.head_inputs(images, sizes)
         return torch.stack([head(features) for head, features in zip(self.heads, inputs, strict=True)], dim=1)
 
+    @cached_property
     def first_member(self) -> "Ensemble":
         """An ensemble of that one alone, with the same weights."""
         part = copy.copy(self)

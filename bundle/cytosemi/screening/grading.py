@@ -1,6 +1,7 @@
 """Classifying the cells of one tile."""
 
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 from torch import nn
@@ -9,7 +10,7 @@ from cytosemi.errors import InputError
 from cytosemi.inference.saved_model import SavedModel
 from cytosemi.screening.classes import class_roles
 from cytosemi.slides.slide import Region
-from cytosemi.vote.cell_plan import CellPlan, StandardiseCelld
+from cytosemi.vote.cell_plan import CellPlan
 from cytosemi.vote.inferer import VoteInferer
 
 _BATCH_SIZE = 256
@@ -62,12 +63,12 @@ class CellGrader:
 
     def __call__(self, region: Region, mpp: float, boxes: np.ndarray) -> np.ndarray:
         """(N, classes) probabilities of boxes in the pixels of a region's level, whose scale is `mpp`."""
-        standardise, found = StandardiseCelld(self.plan), [np.empty((0, len(self.class_names)))]
+        found = [np.empty((0, len(self.class_names)))]
         for first in range(0, len(boxes), _BATCH_SIZE):
-            cells = [
-                standardise({"image": cut_box(region, box), "mpp": mpp}) for box in boxes[first : first + _BATCH_SIZE]
-            ]
-            canvases, sizes = (np.stack([cell[key] for cell in cells]) for key in ("canvas", "size"))
+            crops = [cut_box(region, box) for box in boxes[first : first + _BATCH_SIZE]]
+            alike = (np.stack(list(run)) for _, run in groupby(crops, np.shape))
+            canvases = np.concatenate(list(map(self.plan.canvases, alike)))
+            sizes = self.plan.sizing.size_features(np.array([crop.shape[1:] for crop in crops]) * (mpp / self.mpp))
             found.append(self.inferer(canvases, self.network, sizes, always_vote=self.is_abnormal))
         return np.concatenate(found)
 

@@ -1,11 +1,15 @@
 """The size, shape and stain of nuclei."""
 
+import math
+
 import numpy as np
 import shapely
-from PIL import Image, ImageDraw
 
+from cytosemi.crf.bands import compiled
 from cytosemi.slides.slide import Region
-from cytosemi.vote.density import integrated_density, optical_density
+from cytosemi.vote.density import optical_density
+
+_DENSITIES = optical_density(np.arange(256, dtype=np.uint8)).ravel()  # of each level, against white
 
 
 def shape_measures(outlines: np.ndarray) -> dict[str, np.ndarray]:
@@ -23,21 +27,60 @@ def shape_measures(outlines: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def mean_densities(region: Region, outlines: np.ndarray, glass: np.ndarray) -> np.ndarray:
-    """The mean optical density, over the channels too, of the slide's own pixels inside each polygon.
+def summed_densities(region: Region, outlines: np.ndarray, glass: np.ndarray, margin: float = 0) -> np.ndarray:
+    """Σ −log₁₀(I / I₀) over the slide's own pixels whose centres lie in each polygon, averaged over the channels.
 
     Args:
         region: The pixels.
         outlines: In the pixels of the region's level.
-        glass: (N, 3): the incident light at each.
+        glass: (N, 3): the incident light I₀ at each.
+        margin: How far the outlines are moved outwards first.
     """
-    densities = np.empty(len(outlines))
-    corners, owners = shapely.get_coordinates(outlines, return_index=True)
-    ends = np.searchsorted(owners, np.arange(len(outlines) + 1))
-    for index, (left, top, right, bottom) in enumerate(shapely.bounds(outlines).clip(min=0).astype(int).tolist()):
-        stencil = Image.new("1", (right - left + 1, bottom - top + 1))
-        ImageDraw.Draw(stencil).polygon((corners[ends[index] : ends[index + 1]] - (left, top)).ravel().tolist(), fill=1)
-        inside = np.asarray(stencil)
-        density = optical_density(region.crop(top, left, *inside.shape), glass[index])
-        densities[index] = integrated_density(density, inside).mean() / max(1, np.count_nonzero(inside))
-    return densities
+    corners = shapely.get_coordinates(outlines) - region.origin[::-1]
+    ends = np.r_[0, shapely.get_num_coordinates(outlines).cumsum()]
+    margins = np.where(shapely.is_ccw(shapely.get_exterior_ring(outlines)), margin, -margin).astype(float)
+    return _sum_inside(region.pixels, corners, ends, margins, _DENSITIES[glass])
+
+
+@compiled
+def _sum_inside(
+    pixels: np.ndarray, corners: np.ndarray, ends: np.ndarray, margins: np.ndarray, glass: np.ndarray
+) -> np.ndarray:
+    sums = np.zeros(len(glass))
+    for index in range(len(sums)):
+        ring, top, bottom = _widened(corners[ends[index] : ends[index + 1] - 1], margins[index]), math.inf, -math.inf
+        for y in ring[:, 1]:
+            top, bottom = min(top, y), max(bottom, y)
+        for row in range(max(0, int(top)), min(pixels.shape[1], int(bottom) + 1)):
+            crossings = _crossings(ring, row + 0.5)
+            for pair in range(0, len(crossings), 2):
+                for column in range(max(0, crossings[pair]), min(pixels.shape[2], crossings[pair + 1])):
+                    for channel in range(3):
+                        sums[index] += max(0, _DENSITIES[pixels[channel, row, column]] - glass[index, channel])
+    return sums / 3
+
+
+@compiled
+def _widened(ring: np.ndarray, margin: float) -> np.ndarray:
+    moved = ring.copy()
+    for corner in range(len(ring)):
+        following = (corner + 1) % len(ring)
+        across, down = ring[following, 0] - ring[corner - 1, 0], ring[following, 1] - ring[corner - 1, 1]
+        share = margin / max(math.hypot(across, down), 1e-9)
+        moved[corner, 0] += share * down
+        moved[corner, 1] -= share * across
+    return moved
+
+
+@compiled
+def _crossings(ring: np.ndarray, level: float) -> list[int]:
+    """In order, the first column whose centre lies beyond each place where the ring crosses a level."""
+    columns = [0][:0]
+    for corner in range(len(ring)):
+        x, y, last_x, last_y = ring[corner, 0], ring[corner, 1], ring[corner - 1, 0], ring[corner - 1, 1]
+        if (y <= level) != (last_y <= level):
+            column, place = math.ceil(x - 0.5 + (level - y) * (last_x - x) / (last_y - y)), 0
+            while place < len(columns) and columns[place] < column:  # Numba takes seconds to compile a sort
+                place += 1
+            columns.insert(place, column)
+    return columns

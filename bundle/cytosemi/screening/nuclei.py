@@ -5,9 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import contourpy
 import numpy as np
-import shapely
 import torch
 from scipy import ndimage
 from skimage.segmentation import watershed
@@ -22,6 +20,7 @@ from cytosemi.inference.saved_model import SavedModel
 from cytosemi.inference.scale import relative_scale
 from cytosemi.inference.tiling import NETWORK_REACH, TiledInferer
 from cytosemi.screening.instances import split_nuclei
+from cytosemi.screening.outlines import trace_outlines
 from cytosemi.tiles import Tile, widen
 
 _LEAST_AREA_SHARE = 0.06  # of the typical nucleus
@@ -111,8 +110,7 @@ class NucleusFinder:
             data = self.postprocessing({**data, "image": pixels, "origin": tile.origin})
         probability = data["pred"][self.nucleus]
         ids = split_nuclei(self._mask(probability, tile), _least_area(self.diameter), probability)
-        traced = [_trace(ids, probability, index, box) for index, box in enumerate(ndimage.find_objects(ids), 1)]
-        nuclei = Nuclei(np.array([each[0] for each in traced], object), np.array([each[1] for each in traced]))
+        nuclei = Nuclei(*trace_outlines(ids, probability))
         if self.cytoplasm is None:
             return nuclei
         return self._with_cytoplasm(nuclei, ids, data["pred"][self.cytoplasm] + probability > 0.5)
@@ -140,20 +138,3 @@ class NucleusFinder:
 
 def _least_area(diameter: float) -> float:
     return _LEAST_AREA_SHARE * math.pi * diameter**2 / 4
-
-
-def _trace(ids: np.ndarray, probability: np.ndarray, index: int, box: tuple[slice, slice]) -> tuple[Any, float]:
-    """A nucleus's outline, between pixels where the probability passes a half, and its greatest probability."""
-    top, left = max(0, box[0].start - 1), max(0, box[1].start - 1)
-    window = slice(top, box[0].stop + 1), slice(left, box[1].stop + 1)
-    owners, near = ids[window], probability[window]
-    field = np.zeros((owners.shape[0] + 2, owners.shape[1] + 2))
-    inside = owners == index
-    field[1:-1, 1:-1] = np.where(inside, np.maximum(near, 0.55), np.minimum(near, 0.45) * (owners == 0))
-    return outline_of(field, left, top), float(near[inside].max())
-
-
-def outline_of(field: np.ndarray, left: int, top: int) -> Any:
-    """The longest line on which `field` is a half. It has a border of zeros, inside which it starts at (left, top)."""
-    lines: Any = contourpy.contour_generator(z=field, line_type="Separate").lines(0.5)
-    return shapely.polygons(max(lines, key=len) + np.array([left - 0.5, top - 0.5]))

@@ -14,7 +14,7 @@ from cytosemi.enhancer.plan import EnhancedPlan
 from cytosemi.screening.cell_table import CROP_COLUMNS, UNCLASSIFIED
 from cytosemi.screening.focus import patch_blur
 from cytosemi.screening.grading import CellGrader
-from cytosemi.screening.measures import mean_densities, shape_measures
+from cytosemi.screening.measures import shape_measures, summed_densities
 from cytosemi.screening.nuclei import Nuclei, NucleusFinder
 from cytosemi.screening.survey import PATCH, SlideSurvey, in_patches
 from cytosemi.slides.slide import Region, Slide, UnreadableRegionError
@@ -122,9 +122,9 @@ class TileWork:
         microns = self.slide_pixels * self.mpp
         measures = shape_measures(placed(nuclei.outlines, microns))
         glass = self.survey.glass[:, *(centres // PATCH).astype(int).T[::-1]].T
-        widened = shapely.buffer(nuclei.outlines, _STAIN_MARGIN, quad_segs=1)
-        in_region = placed(widened, np.divide(region.shape, self.survey.shape)[::-1])
-        measures["iod"] = mean_densities(region, in_region, glass) * shapely.area(widened) * microns.prod()
+        detail = np.divide(region.shape, self.survey.shape)[::-1]
+        sums = summed_densities(region, placed(nuclei.outlines, detail), glass, _STAIN_MARGIN * detail.mean())
+        measures["iod"] = sums * (microns / detail).prod()
         if self.slide.is_enhanced:
             measures["iod"][:] = np.nan
         if nuclei.cytoplasm_area is not None:

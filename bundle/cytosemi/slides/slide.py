@@ -1,12 +1,15 @@
 """What every slide format offers: windows of a pyramid's levels, at any scale."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from cytosemi.data.images import Picture
+from cytosemi.errors import InputError
 from cytosemi.inference.plan import resample
 from cytosemi.tiles import Shape, Window, covering
 
@@ -15,6 +18,15 @@ _MOST_ENLARGEMENT = 1.25  # of a level; beyond it, the next finer one is read
 
 class UnreadableRegionError(Exception):
     """A part of a slide could not be decoded. Other parts may."""
+
+
+@contextmanager
+def refusing_damage(name: str) -> Iterator[None]:
+    """For work that cannot pass over a part of the slide."""
+    try:
+        yield
+    except UnreadableRegionError as error:
+        raise InputError(f"A part of {name} cannot be read ({error}). Copy it again.") from error
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,11 @@ class CellPlan:
     def from_dict(cls, content: Mapping[str, Any]) -> "CellPlan":
         return cls(**{**content, "sizing": Sizing(**content["sizing"]), "views": Views(**content["views"])})
 
+    def canvases(self, crops: np.ndarray) -> np.ndarray:
+        """Of (N, 3, H, W) uint8 crops."""
+        canvases = self.sizing.standardise(crops)
+        return np.stack(list(map(to_grey_pixels, canvases))) if self.grey else canvases
+
 
 class StandardiseCelld(Transform):
     """From a crop's `image` and `mpp` to its `canvas` and `size` features.
@@ -49,10 +54,9 @@ class StandardiseCelld(Transform):
         self.plan = plan
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        canvas = self.plan.sizing.standardise(data["image"])
         true_shape = np.array(data["image"].shape[1:]) * relative_scale(data["mpp"], self.plan.mpp)
         size = self.plan.sizing.size_features(true_shape)
         smallest, largest = self.plan.edge_range
         if not smallest / _EDGE_TOLERANCE <= true_shape.max() <= largest * _EDGE_TOLERANCE:
             data = {**data, "image_fault": "unusual size"}
-        return {**data, "canvas": to_grey_pixels(canvas) if self.plan.grey else canvas, "size": size}
+        return {**data, "canvas": self.plan.canvases(data["image"][None])[0], "size": size}

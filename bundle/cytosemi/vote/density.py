@@ -15,11 +15,6 @@ def optical_density(image: np.ndarray, glass: float | np.ndarray = 255.0) -> np.
     return np.log10(incident / np.maximum(image, 1)).clip(min=0)
 
 
-def integrated_density(density: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """IOD = Σ density over the (H, W) boolean mask, by channel."""
-    return density[:, mask].sum(1)
-
-
 def central_nucleus(density: np.ndarray) -> np.ndarray:
     """The (H, W) mask of the dense object nearest to the centre of a crop; empty if the crop is blank."""
     smooth = ndimage.uniform_filter(density.mean(0), 3)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
+import torch
+from torch.nn import functional
 
 
 @dataclass(frozen=True)
@@ -26,15 +27,16 @@ class Sizing:
         edge = edge or round(float(np.mean(shapes)))
         return cls(edge, *np.exp(np.log(np.sort(shapes)).mean(0)).tolist()) if keep_size else cls(edge)
 
-    def standardise(self, image: np.ndarray) -> np.ndarray:
-        """Scale (3, H, W) uint8 until its longer edge fills the canvas, keep the aspect, and pad with white."""
-        scale = self.edge / max(image.shape[1:])
-        height, width = (max(1, round(length * scale)) for length in image.shape[1:])
-        scaled = Image.fromarray(np.moveaxis(image, 0, -1)).resize((width, height), Image.Resampling.BILINEAR)
-        canvas = np.full((3, self.edge, self.edge), 255, np.uint8)
+    def standardise(self, images: np.ndarray) -> np.ndarray:
+        """Scale (3, H, W) uint8, or a batch, until the longer edge fills the canvas, and pad with white."""
+        scale = self.edge / max(images.shape[-2:])
+        height, width = (max(1, round(length * scale)) for length in images.shape[-2:])
+        batch = torch.from_numpy(np.array(images, order="C", ndmin=4))
+        scaled = functional.interpolate(batch, (height, width), mode="bilinear", antialias=True)
+        canvases = np.full((*images.shape[:-2], self.edge, self.edge), 255, np.uint8)
         top, left = (self.edge - height) // 2, (self.edge - width) // 2
-        canvas[:, top : top + height, left : left + width] = np.moveaxis(np.asarray(scaled), -1, 0)
-        return canvas
+        canvases[..., top : top + height, left : left + width] = scaled.numpy()
+        return canvases
 
     def size_features(self, shapes: np.ndarray) -> np.ndarray:
         """ln(shorter edge / usual), ln(longer edge / usual): what `standardise` removes. (cells, 2) float32."""

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 from torch.nn import functional
@@ -29,7 +30,9 @@ class Views:
 
     def centre(self, canvases: torch.Tensor) -> torch.Tensor:
         """From (batch, 3, H, H) uint8 to (batch, 3, edge, edge) in 0–1."""
-        return self._resample(canvases, (torch.eye(2, 3) / self.zoom).expand(len(canvases), 2, 3))
+        weights = _centre_weights(canvases.shape[-1], self.edge, self.zoom).to(canvases.device)
+        rows = (canvases.float() @ (weights.T / 255)).flatten(0, 1)
+        return torch.bmm(weights.expand(len(rows), -1, -1), rows).unflatten(0, (-1, 3))
 
     def random(self, canvases: torch.Tensor, generator: torch.Generator | None = None) -> torch.Tensor:
         """As `centre`, with each canvas framed, turned and coloured at random."""
@@ -44,7 +47,7 @@ class Views:
         cosine, sine = extent * torch.cos(math.pi * turn), extent * torch.sin(math.pi * turn)
         sign = torch.where(mirror < 0, -1.0, 1.0)
         rows = [sign * cosine, -sine, 2 * self.shift * across, sign * sine, cosine, 2 * self.shift * down]
-        views = self._resample(canvases, torch.stack(rows, dim=1).view(-1, 2, 3))
+        views = _resample(canvases / 255, torch.stack(rows, dim=1).view(-1, 2, 3), self.edge)
 
         changes = self.colour * draw(6).T[..., None, None].to(views.device)
         saturation, contrast, brightness, channels = changes.split([1, 1, 1, 3], dim=1)
@@ -52,7 +55,14 @@ class Views:
         views = torch.lerp(views.mean((1, 2, 3), keepdim=True), views, 1 + 2 * contrast)
         return (views * ((1 + brightness) * (1 + channels / 2))).clamp_(0, 1)
 
-    def _resample(self, canvases: torch.Tensor, affines: torch.Tensor) -> torch.Tensor:
-        shape = [len(canvases), 3, self.edge, self.edge]
-        grid = functional.affine_grid(affines.to(canvases.device), shape, align_corners=False)
-        return functional.grid_sample(canvases / 255, grid, padding_mode="reflection", align_corners=False)
+
+def _resample(images: torch.Tensor, affines: torch.Tensor, edge: int) -> torch.Tensor:
+    grid = functional.affine_grid(affines.to(images.device), [*images.shape[:2], edge, edge], align_corners=False)
+    return functional.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
+
+
+@cache
+def _centre_weights(side: int, edge: int, zoom: float) -> torch.Tensor:
+    """(edge, side): the centre view is the same along rows and columns, and two products are far quicker to take."""
+    lines = torch.eye(side).view(1, side, 1, side)
+    return _resample(lines, torch.eye(2, 3)[None] / zoom, edge)[0, :, 0].T.contiguous()

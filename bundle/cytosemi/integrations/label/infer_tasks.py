@@ -16,7 +16,6 @@ from PIL import ImageColor
 from cytosemi.data.listing import NIFTI_SUFFIXES, has_suffix
 from cytosemi.data.masks import write_mask
 from cytosemi.data.samples import Sample
-from cytosemi.errors import InputError
 from cytosemi.inference.loading import LoadSample
 from cytosemi.integrations.label.outlining import Outline, region_window, screen_region, segment_region
 from cytosemi.integrations.label.submitted import Study
@@ -24,7 +23,7 @@ from cytosemi.integrations.label.workspace import Workspace
 from cytosemi.reports.page import class_colour
 from cytosemi.screening.cell_table import UNCLASSIFIED
 from cytosemi.slides.opening import open_slide
-from cytosemi.slides.slide import Slide, UnreadableRegionError
+from cytosemi.slides.slide import Slide, refusing_damage
 from cytosemi.tiles import Window, whole
 
 _WRITERS = {"asap": create_asap_annotations_xml, "dsa": create_dsa_annotations_json}
@@ -51,13 +50,10 @@ class OutliningTask(InferTask):
 
     def annotate(self, study: Study, request: dict[str, Any]) -> dict[str, Any]:
         """In the form of `MONAILabelApp.infer_wsi`."""
-        with open_slide(study.image, self.workspace.read_options) as slide:
+        with open_slide(study.image, self.workspace.read_options) as slide, refusing_damage(study.name):
             window = region_window(request.get("location") or (0, 0), request.get("size") or (0, 0), slide.shape)
-            try:
-                outlines = self.outlines(study, slide, window)
-            except UnreadableRegionError as error:
-                raise InputError(f"A part of {study.name} cannot be read ({error}). Copy it again.") from error
-        output = request.get("output") or "dsa"
+            outlines = self.outlines(study, slide, window)
+        output = request.get("output")
         text = _xml_text if output == "asap" else str
         colours = {text(name): ImageColor.getrgb(class_colour(index)) for name, index in self.class_indices().items()}
         elements = [{"label": text(name), "contours": [corners]} for name, corners in outlines]
@@ -69,8 +65,7 @@ class OutliningTask(InferTask):
             "size": [span.stop - span.start for span in window[::-1]],
             "annotations": [{"annotation": {"labels": colours, "elements": elements}}],
         }
-        is_file = request.get("output") in _WRITERS
-        return {"file": _WRITERS[output](result, "WARNING")[0] if is_file else None, "params": result}
+        return {"file": _WRITERS[output](result, "WARNING")[0] if output in _WRITERS else None, "params": result}
 
 
 class SegmentationTask(OutliningTask):
@@ -108,7 +103,7 @@ class CellTask(OutliningTask):
     def __call__(self, request: dict[str, Any]) -> tuple[None, dict[str, Any]]:
         """The rows of `cells.csv`."""
         path = Path(request["image"])
-        with open_slide(path, self.workspace.read_options) as slide:
+        with open_slide(path, self.workspace.read_options) as slide, refusing_damage(path.name):
             cells = self._cells(Study(path.name, path), slide, whole(slide.shape))
         known = [{key: value for key, value in cell.items() if not _is_nan(value)} for cell in cells]
         return None, {"cells": known}

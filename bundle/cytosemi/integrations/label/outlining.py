@@ -14,7 +14,8 @@ from cytosemi.data.images import ReadOptions
 from cytosemi.errors import InputError
 from cytosemi.inference.predictor import Predictor
 from cytosemi.loop.regions import window_box
-from cytosemi.screening.nuclei import outline_of, single_nuclei
+from cytosemi.screening.nuclei import single_nuclei
+from cytosemi.screening.outlines import trace_outlines
 from cytosemi.screening.screener import Screener
 from cytosemi.screening.survey import SlideSurvey, survey_slide
 from cytosemi.slides.opening import open_slide
@@ -79,9 +80,4 @@ def _holds(window: Window, x: float, y: float) -> bool:
 
 
 def _trace(ids: np.ndarray, corner: tuple[int, int]) -> list[Any]:
-    return [
-        outline_of(np.pad(ids[rows, columns] == index, 1), corner[0] + columns.start, corner[1] + rows.start).simplify(
-            _TOLERANCE
-        )
-        for index, (rows, columns) in enumerate(ndimage.find_objects(ids), 1)
-    ]
+    return list(shapely.simplify(shapely.transform(trace_outlines(ids)[0], lambda ring: ring + corner), _TOLERANCE))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -115,8 +115,14 @@ def write_cell_set(studies: Sequence[Study], writer: SetWriter, workspace: Works
                     found = screen_region(finder, slide, study.image, mpp, window, workspace.read_options)
                     cells += [Cell(cell["x"], cell["y"]) for cell in found]
                 cells, wanted = cells[:wanted], wanted - len(cells)
-            write_crops(slide, study.group, mpp, crop, cells, writer)
+            write_crops(slide, study.group, mpp, crop, [_rounded_into(slide, cell) for cell in cells], writer)
     return writer.finish("label")
+
+
+def _rounded_into(slide: Slide, cell: Cell) -> Cell:
+    """Clients round an outline's corners, which can put the centre of one at the edge just beyond it."""
+    x, y = np.clip((cell.x, cell.y), 0, np.subtract(slide.shape[::-1], 1)).tolist()
+    return replace(cell, x=x, y=y) if max(abs(x - cell.x), abs(y - cell.y)) < 2 else cell
 
 
 def _is_large(slide: Slide) -> bool:
