@@ -26,6 +26,7 @@ _TUNING_NUMBERS = 2, 11, 19, 32, 56, 72, 95, 97, 105, 119, 131, 144, 160, 172, 1
 _TUNING_NUMBERS += 206, 217, 227, 237, 250, 262, 287, 301, 321, 345, 366, 370
 TUNING_FIELDS = tuple(f"f{number:03}" for number in _TUNING_NUMBERS)
 NUCLEUS_UM = 8.0  # the typical one; training measures the cores instead
+_MEMBER = {"level": 3, "frozen": ["conv_stem", "bn1"], "learning_rate": 0.002}
 # Both are shown far more change of stain and size than a lab's own model needs.
 OPTIONS = {
     "nuclei": {
@@ -47,13 +48,8 @@ OPTIONS = {
         "normal_classes": "NILM",
         "ignored_classes": OTHER,
         "members": [
-            {
-                "name": "mobilenetv3_large_100.ra_in1k",
-                "level": 3,
-                "frozen": ["conv_stem", "bn1"],
-                "learning_rate": 0.002,
-            },
-            {"name": "resnet18.a1_in1k", "level": 3, "frozen": ["conv1", "bn1", "layer1"], "learning_rate": 0.002},
+            {"name": "mobilenetv4_conv_small.e2400_r224_in1k", **_MEMBER},
+            {"name": "mobilenetv3_large_100.ra_in1k", "enlarge": 1.5, **_MEMBER},
         ],
         "views#zoom": 1.1,
         "views#colour": 0.12,

@@ -2,11 +2,16 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
 
+import cytosemi
+from cytosemi.data.demo import draw_smear
 from cytosemi.inference.runtime import OpenVinoInferer
+from cytosemi.jobs.workflow import job_components
+from cytosemi.networks import int8
 from cytosemi.networks.ensemble import Ensemble
 from cytosemi.networks.rsaa import RSAA
 from cytosemi.training.devices import has_bf16
@@ -77,3 +82,18 @@ cytosemi.load(**{"runtime#after_pixels": 0}).predict(numpy.zeros((40, 40), "uint
 print("openvino" in sys.modules, [name for name in sys.modules if name.startswith("openvino_telemetry.")])
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()[-1] == "True []"
+
+
+def test_training_records_ranges_with_which_a_large_image_is_segmented_in_integers(segmenter_run):
+    small, large = (draw_smear(side, side, np.random.default_rng(0))[0] for side in (200, 1100))
+    exact, rounded = (cytosemi.load(segmenter_run, int8=wanted) for wanted in (False, True))
+    assert np.array_equal(exact.predict(small), rounded.predict(small))
+    assert 0.995 < (exact.predict(large) == rounded.predict(large)).mean() < 1
+
+
+def test_a_model_that_rounding_harms_gets_no_ranges(smears, segmenter_run, tmp_path, monkeypatch):
+    options = {"dataset_dir": smears, "output_dir": tmp_path, "init_from": segmenter_run}
+    validation = job_components("train", "segment", options).get_parsed_content("validation")
+    assert validation.int8_ranges()
+    monkeypatch.setattr(int8, "_WEIGHT_LEVELS", 0.1)
+    assert validation.int8_ranges() is None

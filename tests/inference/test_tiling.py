@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 import cytosemi
 from cytosemi.crf import CrfSettings
@@ -29,6 +30,15 @@ def test_tiles_and_blocks_leave_no_seam(segmenter_run, scale):
 def test_the_mask_has_the_size_of_any_image(segmenter_run, shape):
     mask = cytosemi.load(segmenter_run).predict(np.full(shape, 200, np.uint8))
     assert (mask.shape, mask.dtype) == (shape, np.uint8)
+
+
+def test_the_mask_of_a_single_cell_is_mirrored_with_its_image():
+    torch.manual_seed(0)
+    network, pixels = torch.nn.Conv2d(3, 3, 5, padding=2), draw_smear(64, 64, np.random.default_rng(0))[0]
+    plan = Plan(64, 1.0, 128, 9.0, None, False, 16.0)
+    for inferer, is_symmetric in ((TiledInferer(plan), True), (TiledInferer(plan, mirrors=1), False)):
+        plain, flipped = (inferer.probabilities(each.copy(), network) for each in (pixels, pixels[:, ::-1]))
+        assert np.allclose(plain, flipped[:, ::-1], atol=0.01) == is_symmetric
 
 
 def test_a_known_scale_is_brought_to_the_models():

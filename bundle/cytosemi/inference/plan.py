@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
 
 from cytosemi.data.images import to_grey_pixels
 from cytosemi.inference.saved_model import SavedModel
 from cytosemi.inference.scale import relative_scale
+from cytosemi.resampling import resample
 from cytosemi.tiles import Shape, Window
 
 _LEVEL_SAMPLES = 1 << 18
@@ -74,22 +74,3 @@ def level_range(pixels: np.ndarray, grey: bool) -> tuple[float, float]:
     below = np.bincount((to_grey_pixels(sample) if grey else sample).ravel()).cumsum() / sample.size
     darkest, brightest = np.searchsorted(below, (0.002, 0.998))
     return float(darkest), float(brightest)
-
-
-def resample(planes: np.ndarray, source: Shape, target: Shape, window: Window, origin: Shape = (0, 0)) -> np.ndarray:
-    """A window of an image resized from `source` to `target`. Windows match wherever they overlap.
-
-    `planes` is (C, h, w), uint8 or float32: the source image, or a part of it whose first pixel is at `origin`.
-    """
-    rows, columns = window
-    if source == target:
-        top, left = origin
-        return planes[:, rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]
-    (top, bottom), (left, right) = (
-        np.clip(np.array([span.start, span.stop]) * before / after - start, 0, length)
-        for span, before, after, start, length in zip(window, source, target, origin, planes.shape[1:], strict=True)
-    )
-    size, box = (columns.stop - columns.start, rows.stop - rows.start), (left, top, right, bottom)
-    return np.stack(
-        [np.asarray(Image.fromarray(plane).resize(size, Image.Resampling.BILINEAR, box)) for plane in planes]
-    )

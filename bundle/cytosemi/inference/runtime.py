@@ -1,4 +1,4 @@
-"""Running a trained network through OpenVINO, which on a CPU is up to twice as fast as torch."""
+"""Running a trained network through OpenVINO, which on a CPU is faster than torch."""
 
 import sys
 import threading
@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import nn
 
+from cytosemi.networks.int8 import Ranges, in_int8
 from cytosemi.networks.onnx_graph import onnx_graph
 from cytosemi.training.devices import AutocastInferer, has_bf16
 
@@ -21,10 +22,11 @@ class OpenVinoInferer(AutocastInferer):
     """Run a network in torch until it has seen `after_pixels`, and from then on compiled, if it is on a CPU.
 
     Compiling takes about a second, which a small job would not win back. Safe to call from several threads.
+    With `int8_ranges`, it is compiled to integers.
     """
 
-    def __init__(self, after_pixels: float = 0) -> None:
-        self.after_pixels = after_pixels
+    def __init__(self, after_pixels: float = 0, int8_ranges: Ranges | None = None) -> None:
+        self.after_pixels, self.int8_ranges = after_pixels, int8_ranges
         self._pixels: WeakKeyDictionary[nn.Module, int] = WeakKeyDictionary()
         self._compiled: WeakKeyDictionary[nn.Module, _Compiled] = WeakKeyDictionary()
         self._lock = threading.Lock()
@@ -41,7 +43,7 @@ class OpenVinoInferer(AutocastInferer):
             if self._pixels[network] < self.after_pixels:
                 return None
             if network not in self._compiled or self._compiled[network].is_outdated:
-                self._compiled[network] = _Compiled(network, inputs)
+                self._compiled[network] = _Compiled(network, inputs, self.int8_ranges)
             compiled = self._compiled[network]
         return compiled if compiled.is_faithful else None
 
@@ -53,7 +55,7 @@ class _Compiled:
         is_faithful: Whether it agrees with torch. Users may choose any encoder, and not all of them can be traced.
     """
 
-    def __init__(self, network: nn.Module, inputs: Sequence[torch.Tensor]) -> None:
+    def __init__(self, network: nn.Module, inputs: Sequence[torch.Tensor], int8_ranges: Ranges | None) -> None:
         *_, self._head = network.parameters()
         self._head_as_compiled = self._head.detach().clone()
         self._idle: dict[int, list[Any]] = defaultdict(list)  # by their number of threads
@@ -63,12 +65,13 @@ class _Compiled:
         with torch.no_grad():
             expected = network(*probe)
         try:
-            self._graph = self._core.read_model(onnx_graph(network, is_classifier=bool(sizes)))
+            source = in_int8(network, int8_ranges) if int8_ranges else network
+            self._graph = self._core.read_model(onnx_graph(source, is_classifier=bool(sizes)))
             found = self(probe)
         except RuntimeError:
             found = torch.empty(0)
-        slack = (0.1 if has_bf16(images.device) else 0.001) * max(1, float(expected.abs().max()))
-        self.is_faithful = found.shape == expected.shape and torch.allclose(found, expected, atol=slack)
+        slack = (0.1 if int8_ranges or has_bf16(images.device) else 0.001) * max(1, float(expected.abs().mean()))
+        self.is_faithful = found.shape == expected.shape and float((found - expected).abs().mean()) <= slack
 
     @property
     def is_outdated(self) -> bool:

@@ -4,6 +4,7 @@ The image is cut into blocks, which overlap by the CRF's reach; each block into 
 Only the middle of each is kept, and all tiles lie on one grid of the network's stride, so no seam shows.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,12 +13,15 @@ import torch
 from monai.inferers import Inferer
 from torch import nn
 
-from cytosemi.inference.plan import Plan, resample
+from cytosemi.inference.plan import Plan
+from cytosemi.resampling import resample
 from cytosemi.tiles import Window, cut_tiles, whole, widen
 from cytosemi.training.devices import AutocastInferer
 
 _GRID = 32
 NETWORK_REACH = 64
+_LARGE_IMAGE = 1_000_000  # working pixels
+_MIRRORS = ((), (2, 3), (2,), (3,))  # the axes to flip
 
 
 class TiledInferer(Inferer):
@@ -29,7 +33,9 @@ class TiledInferer(Inferer):
         postprocessing_reach: How far, in the image's pixels, that looks.
         tile_size: The side of the kept part of a tile, in working pixels.
         block_size: The same for a block, in the image's pixels or working ones, whichever are more.
+        mirrors: How many mirror images, up to 4, are averaged. Left out: 4 for a model of single cells, or else 1.
         runtime: Runs the network on a tile. Left out, torch does.
+        large_runtime: Takes its place for an image of over a million working pixels.
     """
 
     def __init__(
@@ -39,10 +45,13 @@ class TiledInferer(Inferer):
         postprocessing_reach: int = 0,
         tile_size: int = 640,
         block_size: int = 2560,
+        mirrors: int | None = None,
         runtime: Inferer | None = None,
+        large_runtime: Inferer | None = None,
     ) -> None:
         self.plan, self.postprocessing, self.postprocessing_reach = plan, postprocessing, postprocessing_reach
         self.tile_size, self.block_size, self.runtime = tile_size, block_size, runtime or AutocastInferer()
+        self.mirrors, self.large_runtime = _MIRRORS[: mirrors or (4 if plan.whole_up_to else 1)], large_runtime
 
     def __call__(self, inputs: Any, network: Any, mpp: float | None = None) -> np.ndarray:  # type: ignore[override]
         pixels = np.asarray(inputs)
@@ -68,21 +77,30 @@ class TiledInferer(Inferer):
             for span, before, after in zip(window, shape, working_shape, strict=True)
         )
         working = self.plan.working_pixels(pixels, working_shape, (rows, columns))
-        found = self.working_probabilities(working, self.plan.levels(pixels), network)
+        runtime = self.large_runtime if math.prod(working_shape) > _LARGE_IMAGE else None
+        found = self.working_probabilities(working, self.plan.levels(pixels), network, runtime)
         return resample(found, working_shape, shape, window, origin=(rows.start, columns.start))
 
     @torch.no_grad()
-    def working_probabilities(self, pixels: np.ndarray, levels: tuple[float, float], network: nn.Module) -> np.ndarray:
+    def working_probabilities(
+        self, pixels: np.ndarray, levels: tuple[float, float], network: nn.Module, runtime: Inferer | None = None
+    ) -> np.ndarray:
         """(C, h, w) class probabilities of (3, h, w) uint8 pixels that are at the working scale already."""
         device, (offset, divisor) = next(network.parameters()).device, levels
         result = np.empty(0)
         for core, window, inner in cut_tiles(pixels.shape[1:], self.tile_size, NETWORK_REACH, _GRID):
             tile = (torch.tensor(pixels[None, :, *window], device=device) - offset) / divisor
-            found = self.runtime(tile, network)[0].contiguous().softmax(0)[:, *inner].cpu().numpy()
+            views = [_mirrored(tile, axes, runtime or self.runtime, network)[:, *inner] for axes in self.mirrors]
+            found = (sum(views[1:], views[0]) / len(views)).cpu().numpy()
             if not result.size:
                 result = np.empty((len(found), *pixels.shape[1:]), np.float32)
             result[:, *core] = found
         return result
+
+
+def _mirrored(tile: torch.Tensor, axes: tuple[int, ...], runtime: Inferer, network: nn.Module) -> torch.Tensor:
+    logits = runtime(tile.flip(axes), network).flip(axes) if axes else runtime(tile, network)
+    return logits[0].contiguous().softmax(0)
 
 
 def most_likely(probabilities: np.ndarray) -> np.ndarray:

@@ -30,9 +30,10 @@ PATH_OPTIONS = (
 )
 TEXT_OPTIONS = ("split", "group_pattern", "tracking_uri", "normal_classes", "ignored_classes", "reference_class")
 _JSON_WORDS = {"true": True, "false": False, "null": None}  # Fire leaves these as text, and the text "false" is true
-_POSITIVE = ("minutes", "mpp", "segmenter_mpp", "classifier_mpp", "sure", "turns")
+_POSITIVE = ("minutes", "mpp", "segmenter_mpp", "classifier_mpp", "sure")
+_VIEW_COUNTS = ("turns", "mirrors")
 _COUNTS = ("seed", "min_cells", "most_unlabelled")
-_SWITCHES = ("force_mpp", "ploidy", "instances")
+_SWITCHES = ("force_mpp", "ploidy", "instances", "int8")
 _ADDED_BY_MONAI = {"_meta_", "imports", "finalize"}
 
 
@@ -103,7 +104,7 @@ def restore_text(parser: "ConfigParser", typed: dict[str, str]) -> None:
 
 def refuse_wrong_values(parser: "ConfigParser") -> None:
     """Check the numbers and switches that users set most, before any work is done."""
-    for name in (*_POSITIVE, *_COUNTS, *_SWITCHES):
+    for name in (*_POSITIVE, *_COUNTS, *_VIEW_COUNTS, *_SWITCHES):
         if name in parser.get():
             refuse_wrong_value(name, parser.get_parsed_content(name))
 
@@ -115,6 +116,8 @@ def refuse_wrong_value(name: str, value: Any) -> None:
         is_right, wanted = value in (True, False), "true or false"
     elif name in _COUNTS:
         is_right, wanted = type(value) is int and value >= 0, "a whole number, 0 or more"
+    elif name in _VIEW_COUNTS:
+        is_right, wanted = type(value) is int and 1 <= value <= 4, "1, 2, 3 or 4"
     else:
         is_right = type(value) in (int, float) and value > 0
         wanted = "a number above 0" + (", in µm per pixel" if name.endswith("mpp") else "")

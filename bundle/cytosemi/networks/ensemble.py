@@ -15,7 +15,7 @@ from cytosemi.networks.pretrained import create_backbone
 from cytosemi.networks.resnext29 import ResNeXt29
 
 _IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-_MEMBER_KEYS = ("name", "level", "frozen", "learning_rate")
+_MEMBER_KEYS = ("name", "level", "enlarge", "frozen", "learning_rate")
 _SIZE_FEATURES = 2
 # Two inputs among hundreds of image features would hardly count in a short run; the gain makes them learn faster.
 _SIZE_GAIN = 4.0
@@ -28,6 +28,7 @@ class Ensemble(nn.Module):
         members: one mapping a member, with the keys
             name: a timm network, or `resnext29_<cardinality>x<width>d`, which always starts from scratch;
             level: optional, the timm feature level after which the network is cut;
+            enlarge: optional, a factor on the images' size, which brings fine texture within the network's reach;
             frozen: optional, names of the backbone's modules to leave untrained;
             learning_rate: optional, the backbone's own, for `parameter_groups`.
         class_count: how many classes.
@@ -106,11 +107,12 @@ class _Member(nn.Module):
         pretrained: bool,
         name: str,
         level: int | None = None,
+        enlarge: float = 1.0,
         frozen: Sequence[str] = (),
         learning_rate: float | None = None,
     ) -> None:
         super().__init__()
-        self.learning_rate = learning_rate
+        self.enlarge, self.learning_rate = float(enlarge), learning_rate
         self.backbone, channels = _create_features(name, level, pretrained)
         modules = {path.removeprefix("model."): module for path, module in self.backbone.named_modules()}
         for path in frozen:
@@ -124,6 +126,8 @@ class _Member(nn.Module):
 
     def forward(self, images: torch.Tensor, sizes: torch.Tensor) -> torch.Tensor:
         """What the head takes."""
+        if self.enlarge != 1:
+            images = functional.interpolate(images, scale_factor=self.enlarge, mode="bilinear")
         features = self.backbone(images)
         pooled = (features[-1] if isinstance(features, list) else features).mean((2, 3))
         # Backbones differ widely in the scale of their features; normalised, one learning rate suits every head.

@@ -47,6 +47,7 @@ class ResultsHandler:
             "network": self.network_config,
             "plan": asdict(self.data.plan),
             "crf": self.validation.crf,
+            "int8": self.validation.int8_ranges(),
             "mask_scheme": self.data.scheme.to_dict(),
         }
         save_model(self.run.outputs, self.stages.teacher, description, self.data.training_set.enhancer)

@@ -21,7 +21,6 @@ from cytosemi.training.schedule import REFIT, Schedule
 
 SUPERVISED, RELIABLE, FULL = "supervised", "reliable", "full"
 STAGES = SUPERVISED, RELIABLE, FULL, REFIT
-_MIRRORS = ((), (1, 2), (1,), (2,))
 
 
 def plan_stages(stages: Mapping[str, int], data: WorkingSet, steps: float) -> Schedule:
@@ -69,10 +68,10 @@ class StageHandler:
             raise InputError("Ranking needs 2 snapshots or more, and a reliable_share above 0 and at most 1.")
         self.data, self.batches, self.schedule, self.teacher = data, batches, schedule, average.network
         self.student, self.reliable_share = average.student, reliable_share
-        self.teacher_views, self.relabel_all = teacher_views, relabel_all
+        self.relabel_all = relabel_all
         self.scores: list[float] = []
         self.reliable: list[int] = []
-        self._inferer = TiledInferer(data.plan)
+        self._ranking, self._labelling = (TiledInferer(data.plan, mirrors=count) for count in (1, teacher_views))
         self._initial_weights = None if warm_start else copy.deepcopy(average.student.state_dict())
         self._snapshots: list[dict[str, torch.Tensor]] = []
         supervised_steps = len(schedule.epochs_of(SUPERVISED)) * schedule.epoch_length
@@ -116,7 +115,7 @@ class StageHandler:
             network.load_state_dict(weights)
 
         def rate(image: WorkingImage) -> tuple[np.ndarray, float]:
-            masks = [most_likely(self._predict(image, network)) for network in earlier] + [self._label(image)]
+            masks = [_mask_by(self._ranking, network, image) for network in earlier] + [self._label(image)]
             return masks[-1], reliability(masks, len(self.data.class_names))
 
         rated = ranks.shared_map(lambda share: list(map(rate, progress(share, "ranking"))), self.data.pool)
@@ -134,9 +133,8 @@ class StageHandler:
             image.set_mask(mask)
 
     def _label(self, image: WorkingImage) -> np.ndarray:
-        views = [self._predict(image, self.teacher, axes) for axes in _MIRRORS[: self.teacher_views]]
-        return most_likely(np.sum(views, axis=0))
+        return _mask_by(self._labelling, self.teacher, image)
 
-    def _predict(self, image: WorkingImage, network: nn.Module, mirror: tuple[int, ...] = ()) -> np.ndarray:
-        pixels = np.ascontiguousarray(np.flip(image.pixels, mirror))
-        return np.flip(self._inferer.working_probabilities(pixels, image.levels, network), mirror)
+
+def _mask_by(inferer: TiledInferer, network: nn.Module, image: WorkingImage) -> np.ndarray:
+    return most_likely(inferer.working_probabilities(image.pixels, image.levels, network))

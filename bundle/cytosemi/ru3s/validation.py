@@ -1,18 +1,23 @@
-"""Scoring a segmenter on the validation images, and fitting the CRF to them."""
+"""Scoring a segmenter on the validation images, and fitting the CRF and the integer ranges to them."""
 
 from dataclasses import asdict
 from typing import Any
 
 from ignite.engine import Engine, Events
+from torch import nn
 
 from cytosemi import ranks
 from cytosemi.crf.fitting import fit_crf
 from cytosemi.crf.transform import DenseCrfd
 from cytosemi.inference.tiling import TiledInferer, most_likely
+from cytosemi.networks.int8 import Ranges, in_int8, noting_ranges
 from cytosemi.reports.scoreboard import Scoreboard
 from cytosemi.ru3s.working_set import WorkingSet
 from cytosemi.training.optimising import WeightAverage
 from cytosemi.training.schedule import REFIT, Schedule
+
+_RANGE_IMAGES, _RANGE_SIDE = 24, 192
+_MOST_INT8_LOSS = 0.0015  # of mean IoU; with two classes, about twice that of the nucleus's
 
 
 class ValidationHandler:
@@ -41,14 +46,21 @@ class ValidationHandler:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.crf, self.crf_trials, self.scores = state["crf"], state["crf_trials"], state["scores"]
 
+    def int8_ranges(self) -> Ranges | None:
+        """For the teacher as it is now; None if the validation images score worse in integers."""
+        inferer, images = TiledInferer(self.data.plan), self.data.labelled + self.data.pool
+        with noting_ranges(self.teacher) as ranges:
+            for image in images[:: -(-len(images) // _RANGE_IMAGES)]:
+                inferer.working_probabilities(image.pixels[:, :_RANGE_SIDE, :_RANGE_SIDE], image.levels, self.teacher)
+            exact = self._predict(self.teacher)
+        rounded = self._predict(in_int8(self.teacher, ranges))
+        before, after = (self._score(cases, pictures=False).summary()["mean_iou"] or 0 for cases in (exact, rounded))
+        return ranges if before - after <= _MOST_INT8_LOSS else None
+
     def _validate(self, engine: Engine) -> None:
         if engine.state.epoch > self.last_epoch:
             return
-        inferer, is_last = TiledInferer(self.data.plan), engine.state.epoch == self.last_epoch
-        cases = [
-            {**case, "pred": inferer.probabilities(case["image"], self.teacher, case["mpp"])}
-            for case in self.data.validation
-        ]
+        cases, is_last = self._predict(self.teacher), engine.state.epoch == self.last_epoch
         engine.state.metrics.update(self._score(cases, pictures=False).metrics("val_"))
         if is_last:
             if self.fit_crf:
@@ -57,6 +69,13 @@ class ValidationHandler:
             board = self._score([refine(case) for case in cases], pictures=True)
             self.scores = board.summary()
             engine.state.metrics.update(board.metrics("val_crf_"))
+
+    def _predict(self, network: nn.Module) -> list[dict[str, Any]]:
+        inferer = TiledInferer(self.data.plan)
+        return [
+            {**case, "pred": inferer.probabilities(case["image"], network, case["mpp"])}
+            for case in self.data.validation
+        ]
 
     def _fit(self, cases: list[dict[str, Any]]) -> None:
         fit = fit_crf([(case["image"], case["pred"], case["label"]) for case in cases], self.data.plan.object_diameter)

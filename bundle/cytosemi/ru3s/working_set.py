@@ -9,8 +9,9 @@ from cytosemi.data.images import read_image
 from cytosemi.data.masks import IGNORE
 from cytosemi.data.samples import Sample
 from cytosemi.data.splits import hold_out
-from cytosemi.inference.plan import Plan, resample
+from cytosemi.inference.plan import Plan
 from cytosemi.inference.tiling import most_likely
+from cytosemi.resampling import resample
 from cytosemi.tiles import Shape, Window, window_around
 from cytosemi.training.progress import progress
 from cytosemi.training.training_set import TrainingSet

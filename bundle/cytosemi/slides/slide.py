@@ -10,7 +10,7 @@ import numpy as np
 
 from cytosemi.data.images import Picture
 from cytosemi.errors import InputError
-from cytosemi.inference.plan import resample
+from cytosemi.resampling import resample
 from cytosemi.tiles import Shape, Window, covering
 
 _MOST_ENLARGEMENT = 1.25  # of a level; beyond it, the next finer one is read
