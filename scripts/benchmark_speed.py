@@ -16,6 +16,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,6 @@ from benchmark_accuracy import read_rows
 from speed.baselines import resnet_seconds_a_cell, stock_segmentation, stock_training_step
 
 import cytosemi
-from cytosemi.cli import main as command
 from cytosemi.data.images import read_image
 from cytosemi.data.tiff import write_tiff
 from cytosemi.jobs.configs import MODEL_DIR, config_file
@@ -88,7 +88,8 @@ def time_segmenting(data: Path, folder: Path, start_up: float, hosts: bool) -> N
     for name, pixels in images.items():
         write_tiff(folder / f"images/{name}.tif", pixels, mpp)
     stock = stock_segmentation(predictor.model)
-    predictor.predict(images["small"], mpp), stock(images["small"])  # compiles what each needs
+    predictor.predict(fields[0], mpp), stock(images["small"])  # compiles what each needs
+    list(predictor.predict_all([images["small"]] * 30, mpp))
     with label_server(folder / "images", model) if hosts else nullcontext() as server:
         for name, pixels in images.items():
             time_image(name, pixels, folder, predictor, stock, start_up, server)
@@ -114,14 +115,21 @@ def time_image(
         report(work, interface, whole_command(*arguments, repeats=repeats), start_up + baseline)
 
 
+def consume(predictor: object, images: list) -> None:
+    list(predictor.predict_all(images))
+
+
 def time_classifying(data: Path, folder: Path, start_up: float, classifier: Path) -> None:
     manifest, baseline = data / "pbc/classify_all.csv", resnet_seconds_a_cell()
     paths = [manifest.parent / row["image"] for row in read_rows(manifest) if row["split"] == "test"]
     predictor = cytosemi.load(classifier)
-    report("Classify a cell", "Python", seconds(lambda: list(map(predictor.predict, paths[:50]))) / 50, baseline)
+    crops = [read_image(path).pixels for path in paths]
+    list(predictor.predict_all(crops))  # compiles
+    report("Classify a cell", "Python", seconds(lambda: list(map(predictor.predict, crops[:100]))) / 100, baseline)
     options = "predict", f"--model_dir={classifier}", f"--dataset_dir={manifest}", "--split=test", "--output_dir"
     work, baseline = f"Classify {len(paths):,} cells", baseline * len(paths)
-    report(work, "Python", seconds(lambda: command([*options, str(folder / "labels")])), baseline)
+    for source, images in (("arrays", crops), ("files", paths)):
+        report(work, f"Python, {source}", seconds(partial(consume, predictor, images), 3), baseline)
     report(work, "`cytosemi`", whole_command("cytosemi", *options, "OUT"), start_up + baseline)
     print(f"The gigapixel's baseline: {baseline / len(paths) * GIGAPIXEL_CROPS:.0f} s", file=sys.stderr)
 

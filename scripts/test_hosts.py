@@ -41,7 +41,7 @@ def run_tests(folder: Path, pytest_options: list[str]) -> None:
     run(*pip, "uninstall", "--yes", "cytosemi")
     run(*pip, "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
     wheel = max(folder.glob("cytosemi-*.whl"), key=lambda path: path.stat().st_mtime)
-    run(*pip, "install", "--no-compile", f"{wheel}[deploy,export,mlflow]")
+    run(*pip, "install", "--no-compile", f"{wheel}[deploy,mlflow]")
     run(*pytest, tests)
 
 

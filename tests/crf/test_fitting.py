@@ -14,7 +14,7 @@ DIAMETER = 28
 def test_switches_on_when_it_mends_noise_in_a_single_image(make_case):
     fit = fit_crf([make_case(96, 96, 3)], DIAMETER)
     scores = dict(fit.trials)
-    assert scores[fit.settings] == max(scores.values()) > scores[None] + 0.1
+    assert scores[fit.settings] + 0.01 > max(scores.values()) > scores[None] + 0.1
 
 
 def test_stays_off_when_it_erases_small_pale_nuclei():
@@ -25,23 +25,21 @@ def test_stays_off_when_it_erases_small_pale_nuclei():
     scores = dict(fit.trials)
     assert fit.settings is None
     assert scores[None] == 1
-    assert scores[CrfSettings()] == pytest.approx((1 - truth.mean()) / 2)  # all is background
+    assert min(scores.values()) == pytest.approx((1 - truth.mean()) / 2)  # all is background
 
 
-def test_stays_off_when_one_case_brings_all_the_gain(make_case):
-    fit = fit_crf([make_case(96, 96), make_case(96, 96, error=0), make_case(96, 96, error=0)], DIAMETER)
+def test_other_settings_replace_the_usual_ones_only_if_every_case_gains(make_case):
+    noisy, clean, usual = make_case(96, 96, error=2.2), make_case(96, 96, error=0), candidate_settings(DIAMETER)[0]
+    fit = fit_crf([noisy, clean, clean], DIAMETER)
     scores = dict(fit.trials)
-    assert max(scores.values()) > scores[None] + 0.02
-    assert fit.settings is None
+    assert max(scores.values()) > scores[usual] + 0.01
+    assert fit.settings == usual != fit_crf([noisy] * 3, DIAMETER).settings
 
 
-def test_stays_off_when_the_gain_is_slight(make_case):
+def test_a_slight_gain_is_enough_for_the_usual_settings(make_case):
     image, probabilities, truth = make_case(96, 96, error=0)
     probabilities[:, 2::48, 2::48] = np.array([0.4, 0.6])[:, None, None]  # one wrong pixel a quadrant
-    fit = fit_crf([(image, probabilities, truth)], DIAMETER)
-    scores = dict(fit.trials)
-    assert max(scores.values()) > scores[None]
-    assert fit.settings is None
+    assert fit_crf([(image, probabilities, truth)], DIAMETER).settings == candidate_settings(DIAMETER)[0]
 
 
 def test_ignored_pixels_do_not_count(make_case):
@@ -76,8 +74,7 @@ def test_work_is_bounded_and_spent_on_the_objects(make_case, monkeypatch, case_c
 
 def test_candidates_scale_with_the_objects_and_stay_plain_numbers():
     small, large = candidate_settings(np.float32(30)), candidate_settings(60)
-    assert [2 * settings.bilateral_sigma for settings in small[:-1]] == [s.bilateral_sigma for s in large[:-1]]
-    assert small[-1] == large[-1] == CrfSettings()
+    assert [2 * settings.bilateral_sigma for settings in small] == [s.bilateral_sigma for s in large]
     assert [CrfSettings(**json.loads(json.dumps(asdict(settings)))) for settings in small] == small
 
 

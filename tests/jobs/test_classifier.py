@@ -58,6 +58,8 @@ def test_every_interface_gives_the_same_probabilities(run, cells, bundle_command
         result = model.predict(cells.parent / row["image"])
         assert (result.label, result.confidence) == (row["label"], pytest.approx(float(row["confidence"]), abs=0.02))
         assert sum(result.probabilities.values()) == pytest.approx(1)
+    paths = [cells.parent / row["image"] for row in rows]
+    assert [result.label for result in model.predict_all(iter(paths * 10))] == [row["label"] for row in rows] * 10
 
     truth = {row["image"]: row["label"] for row in read_table(cells)}
     accuracy = np.mean([truth[row["image"]] == row["label"] for row in rows])

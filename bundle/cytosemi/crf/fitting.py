@@ -1,4 +1,4 @@
-"""Choose the CRF's settings on validation data, where "off" is a candidate and wins any doubt."""
+"""Choose the CRF's settings on validation data, where "off" is a candidate and gentle settings win any doubt."""
 
 import math
 from collections.abc import Sequence
@@ -8,23 +8,23 @@ from itertools import product
 import numpy as np
 
 from cytosemi.crf.dense import dense_crf
-from cytosemi.crf.settings import DEFAULT_SETTINGS, CrfSettings
+from cytosemi.crf.settings import CrfSettings
 from cytosemi.errors import InputError
 from cytosemi.reports.metrics import confusion_matrix, mean_iou
 
 Case = tuple[np.ndarray, np.ndarray, np.ndarray]
 
-_CLEAR_GAIN = 0.003  # in mean IoU, from 0 to 1
+_CLEAR_GAIN = 0.01  # in mean IoU, from 0 to 1; on a few images, less is often chance
 _MOST_CASES = 64
 _MOST_PROBABILITIES = 4_000_000  # pixels × classes, which is what the time grows with
 
-# From gentle to strong. The two spatial sigmas are in object diameters.
+# The usual one, and then others from gentle to strong. The two spatial sigmas are in object diameters.
 _CANDIDATES = [
     # Gaussian σ, its weight, bilateral σ, colour σ, its weight
+    (0.05, 1.0, 0.5, 6.0, 2.0),
     (0.05, 1.0, 0.5, 13.0, 0.0),
     (0.05, 0.0, 0.25, 13.0, 1.0),
     (0.05, 1.0, 0.25, 13.0, 2.0),
-    (0.05, 1.0, 0.5, 6.0, 2.0),
     (0.05, 1.0, 1.0, 20.0, 2.0),
     (0.1, 3.0, 0.5, 13.0, 0.0),
     (0.05, 2.0, 0.5, 13.0, 4.0),
@@ -43,9 +43,9 @@ class CrfFit:
 
 
 def fit_crf(cases: Sequence[Case], object_diameter: float) -> CrfFit:
-    """Pick the best candidate among those that clearly beat no CRF.
+    """Take the usual settings if they beat no CRF at all, unless another candidate is clearly better than both.
 
-    A gain is clear if it reaches 0.3 points of mean IoU, and half of that is left without any one case.
+    A gain is clear if it reaches 1 point of mean IoU, and half of that is left without any one case.
     A lone case counts as four, one a quadrant.
 
     Args:
@@ -55,17 +55,16 @@ def fit_crf(cases: Sequence[Case], object_diameter: float) -> CrfFit:
     _check_arguments(cases, object_diameter)
     sample = _limit_work(cases)
     candidates = candidate_settings(object_diameter)
-    without_crf = _confusions(sample, None)
-    with_crf = {settings: _confusions(sample, settings) for settings in candidates}
-    scores = {settings: mean_iou(confusions.sum(0)) for settings, confusions in with_crf.items()}
-    winners = [settings for settings in candidates if _gains_clearly(with_crf[settings], without_crf)]
-    best = max(winners, key=scores.__getitem__) if winners else None
-    return CrfFit(best, [(None, mean_iou(without_crf.sum(0))), *scores.items()])
+    confusions = {settings: _confusions(sample, settings) for settings in (None, *candidates)}
+    scores = {settings: mean_iou(parts.sum(0)) for settings, parts in confusions.items()}
+    safe = candidates[0] if scores[candidates[0]] > scores[None] else None
+    winners = [settings for settings in candidates if _gains_clearly(confusions[settings], confusions[safe])]
+    return CrfFit(max(winners, key=scores.__getitem__, default=safe), list(scores.items()))
 
 
 def candidate_settings(object_diameter: float) -> list[CrfSettings]:
-    """Settings scaled to the objects, from gentle to strong, and last the default ones."""
-    scaled = [
+    """Settings scaled to the objects, the usual ones first."""
+    return [
         CrfSettings(
             gaussian_sigma=round(float(max(gaussian_reach * object_diameter, _SMALLEST_GAUSSIAN_SIGMA)), 1),
             gaussian_weight=gaussian_weight,
@@ -75,7 +74,6 @@ def candidate_settings(object_diameter: float) -> list[CrfSettings]:
         )
         for gaussian_reach, gaussian_weight, bilateral_reach, color_sigma, bilateral_weight in _CANDIDATES
     ]
-    return [*scaled, DEFAULT_SETTINGS]
 
 
 def _check_arguments(cases: Sequence[Case], object_diameter: float) -> None:
@@ -132,10 +130,10 @@ def _quadrants(mask: np.ndarray) -> list[np.ndarray]:
     return [quadrant for half in np.array_split(mask, 2) for quadrant in np.array_split(half, 2, axis=1)]
 
 
-def _gains_clearly(with_crf: np.ndarray, without_crf: np.ndarray) -> bool:
+def _gains_clearly(challenger: np.ndarray, holder: np.ndarray) -> bool:
     """Compare two stacks of confusion matrices. With nothing left to count the gain is NaN, which is not clear."""
-    after, before = with_crf.sum(0), without_crf.sum(0)
+    after, before = challenger.sum(0), holder.sum(0)
     return mean_iou(after) - mean_iou(before) >= _CLEAR_GAIN and all(
         mean_iou(after - part_after) - mean_iou(before - part_before) >= _CLEAR_GAIN / 2
-        for part_after, part_before in zip(with_crf, without_crf, strict=True)
+        for part_after, part_before in zip(challenger, holder, strict=True)
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,9 @@ import numpy as np
 from cytosemi.inference.loading import AnyImage, canvases_and_sizes, pixels_and_scale
 from cytosemi.inference.saved_model import open_model
 from cytosemi.jobs.workflow import job_components
+from cytosemi.threads import in_threads
 
-_CELLS_AT_ONCE = 256
+_CELLS = 128  # in a batch
 
 
 @dataclass(frozen=True)
@@ -52,15 +53,18 @@ class Predictor:
         scale_options = replace(self._scale_options, mpp=mpp or self._scale_options.mpp)
         read = (pixels_and_scale(image, self._read_options, scale_options) for image in images)
         if self.task == "classify":
-            cells = (self._prepare_cell({"image": pixels, "mpp": mpp}) for pixels, mpp in read)
-            while batch := list(islice(cells, _CELLS_AT_ONCE)):
-                yield from self._classify(batch)
-        for pixels, mpp in read:
-            result = self._inferer(pixels, self.network, mpp=mpp)
+            yield from chain.from_iterable(in_threads(self._classify, iter(lambda: list(islice(read, _CELLS)), [])))
+            return
+        for pixels, own_mpp in read:
+            result = self._inferer(pixels, self.network, mpp=own_mpp)
             yield np.moveaxis(result, 0, -1) if self.task == "enhance" else result
 
-    def _classify(self, cells: list[dict[str, Any]]) -> Iterator[Classification]:
+    def _classify(self, crops: list[tuple[np.ndarray, float | None]]) -> list[Classification]:
+        cells = [self._prepare_cell({"image": pixels, "mpp": mpp}) for pixels, mpp in crops]
         canvases, _, (sizes,), _ = canvases_and_sizes(cells)
-        for cell, found in zip(cells, self._inferer(canvases, self.network, sizes).tolist(), strict=True):
-            chances = dict(zip(self.class_names, found, strict=True))
-            yield Classification(max(chances, key=chances.__getitem__), max(found), chances, cell["image_fault"])
+        rows = self._inferer(canvases, self.network, sizes).tolist()
+        found = [dict(zip(self.class_names, row, strict=True)) for row in rows]
+        return [
+            Classification(max(chances, key=chances.__getitem__), max(chances.values()), chances, cell["image_fault"])
+            for cell, chances in zip(cells, found, strict=True)
+        ]

@@ -15,10 +15,10 @@ from cytosemi.screening.grading import CellGrader
 from cytosemi.screening.nuclei import NucleusFinder
 from cytosemi.screening.ploidy import ABNORMAL_INDEX, diploid_density, reference_classes
 from cytosemi.screening.survey import PATCH, SlideSurvey, in_patches, survey_slide
-from cytosemi.screening.threads import in_threads
 from cytosemi.screening.tile_work import BORDER_SLACK, TileResult, TileWork
 from cytosemi.screening.verdict import ENHANCED, TOO_COARSE, TOO_LARGE, SlideSummary, find_faults
 from cytosemi.slides.slide import Slide, UnreadableRegionError
+from cytosemi.threads import in_threads
 from cytosemi.tiles import Window, covering
 from cytosemi.training.progress import progress
 

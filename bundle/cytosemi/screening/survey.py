@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from cytosemi.screening.threads import in_threads
 from cytosemi.slides.slide import Slide, UnreadableRegionError
+from cytosemi.threads import in_threads
 from cytosemi.tiles import Shape, Tile, Window, cut_tiles
 from cytosemi.training.progress import progress
 

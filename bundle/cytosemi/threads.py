@@ -1,10 +1,11 @@
-"""Working on a few tiles at once, so that reading, the networks and writing overlap."""
+"""Working on a few tiles or batches at once, so that reading, the networks and writing overlap."""
 
 import ctypes
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from typing import TypeVar
 
 import torch
@@ -18,16 +19,17 @@ _trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == 
 _TRIM_EVERY = 4
 
 
-def in_threads(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """The results in order, of which only a few ever wait in memory."""
-    if len(items) < 2:
-        yield from map(work, items)
+    firsts = list(islice(others := iter(items), 2))
+    if len(firsts) < 2:
+        yield from map(work, firsts)
         return
     threads = torch.get_num_threads()
     pool = ThreadPoolExecutor(_WORKERS, initializer=torch.set_num_threads, initargs=(max(1, threads // _WORKERS),))
     waiting: deque[Future[Result]] = deque()
     try:
-        for count, item in enumerate(items, 1):
+        for count, item in enumerate(chain(firsts, others), 1):
             if count % _TRIM_EVERY == 0 and _trim_heap:
                 _trim_heap(0)
             waiting.append(pool.submit(work, item))
