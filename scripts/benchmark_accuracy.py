@@ -67,12 +67,19 @@ def run_cytosemi(*arguments: object, ranks: int = 1) -> dict[str, float]:
     return {"minutes": round((time.perf_counter() - started) / 60, 2), "gigabytes": round(usage.ru_maxrss / 1e6, 2)}
 
 
+def score_model(run: Path, manifest: Path, scorer: Path, *options: object) -> dict[str, object]:
+    common = "--dataset_dir", manifest, "--output_dir", run, "--model_dir", run / "model"
+    run_cytosemi("predict", *common, "--split", "test", *options)
+    predictions = run / "masks" if (run / "masks").is_dir() else run / "predictions.csv"
+    scores = json.loads(subprocess.check_output([sys.executable, scorer, manifest, predictions]))
+    return scores | ({"recall": recall_by_class(manifest, predictions)} if predictions.is_file() else {})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("manifests", nargs="+")
     parser.add_argument("--preset")
     parser.add_argument("--ranks", type=int, default=1, help="train in so many processes")
-    parser.add_argument("--whole_vote", action="store_true", help="classify with --sure 1")
     parser.add_argument("--tuning", action="store_true")
     parser.add_argument("--output", type=Path, default=Path("runs/benchmark"))
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
@@ -85,14 +92,10 @@ def main() -> None:
         if (folder / "run.json").exists():
             sys.exit(f"{folder} holds a run, which would be resumed and so mistimed. Give another --output.")
         manifest = tuning_manifest(data / f"{name}.csv", folder) if arguments.tuning else data / f"{name}.csv"
-        common = ("--dataset_dir", manifest, "--output_dir", folder)
-        whole_vote = ("--sure", 1) if "classify" in name and arguments.whole_vote else ()
-        cost = run_cytosemi("train", *common, *options, ranks=arguments.ranks)
-        run_cytosemi("predict", *common, "--model_dir", folder / "model", "--split", "test", *whole_vote)
-        predictions = folder / ("masks" if "segment" in name else "predictions.csv")
-        scores = json.loads(subprocess.check_output([sys.executable, data.parent / "score.py", manifest, predictions]))
-        if predictions.is_file():
-            scores["recall"] = recall_by_class(manifest, predictions)
+        cost = run_cytosemi("train", "--dataset_dir", manifest, "--output_dir", folder, *options, ranks=arguments.ranks)
+        scores = score_model(folder, manifest, data.parent / "score.py")
+        if "classify" in name:
+            scores["whole_vote"] = score_model(folder, manifest, data.parent / "score.py", "--sure", 1)
         print(json.dumps({"manifest": name, "options": " ".join(options), **cost, **scores}), flush=True)
 
 

@@ -107,7 +107,7 @@ def _alone(member: dict[str, Any], cells_per_minute: float) -> dict[str, Any]:
 
 
 def classification(members: list[dict[str, Any]]) -> list[Study]:
-    mobilenet, resnet, convnext = members
+    mobilenet, enlarged, convnext = members
     sets = {"pbc/classify_few": "accuracy", "cric/classify_few": "macro_f1"}
     long_arms = [
         Arm(DEFAULT, draws=DRAWS[:2]),
@@ -122,7 +122,7 @@ def classification(members: list[dict[str, Any]]) -> list[Study]:
         Arm("supervised", {"preset": "supervised"}, DRAWS, only_on="pbc"),
         Arm("no balancing", {"balancing": "off"}, DRAWS, only_on="cric"),
         Arm("MobileNetV3 alone", _alone(mobilenet, 7200), only_on="pbc"),
-        Arm("ResNet18 alone", _alone(resnet, 4860), only_on="pbc"),
+        Arm("enlarged MobileNetV3 alone", _alone(enlarged, 4860), only_on="pbc"),
         Arm("ConvNeXt alone", _alone(convnext, 4860), only_on="pbc"),
         Arm("first filter only", {"vote#first_threshold": 2}, only_on="pbc"),
         Arm("second filter only", {"vote#upper_threshold": 1}, only_on="pbc"),

@@ -9,9 +9,11 @@ import pytest
 from PIL import Image
 
 from cytosemi import load
+from cytosemi.jobs.configs import read_config
+from cytosemi.jobs.workflow import job_components
 
 
-@pytest.fixture(params=["1", "2"])
+@pytest.fixture(params=["1", "2", "3"])
 def saved(request, tmp_path, monkeypatch):
     folder = shutil.copytree(Path(__file__).parent, tmp_path / "saved")
     monkeypatch.chdir(shutil.copytree(folder / request.param, folder, dirs_exist_ok=True))
@@ -32,3 +34,18 @@ def test_an_unfinished_run_goes_on_but_not_with_other_settings(saved, cytosemi, 
     status, output = cytosemi(*command)
     assert status == 0 and "Resuming after epoch 5" in output
     assert load(f"{kind}/unfinished").class_names == load(f"{kind}/model").class_names
+
+
+def test_a_classifiers_run_of_format_2_keeps_the_members_that_were_the_default(cells, tmp_path):
+    first, _, last = read_config("train_classifier.json")["members"]
+    resnet = {"name": "resnet18.a1_in1k", "level": 3, "frozen": ["conv1", "bn1", "layer1"], "learning_rate": 0.002}
+    options = {"dataset_dir": cells, "output_dir": tmp_path}
+    run = job_components("train", "classify", {**options, "members": [first, resnet, last]}).get_parsed_content(
+        "run_folder"
+    )
+    run.update(format_version=2)
+    run.close()
+    parser = job_components("train", "classify", options)
+    parser.get_parsed_content("initialize")
+    parser.get_parsed_content("run_folder").close()  # it would refuse other settings
+    assert parser.get_parsed_content("members") == [first, resnet, last]

@@ -20,7 +20,7 @@ def edit(folder, **fields):
 def test_a_moved_model_opens_without_the_pretrained_weights(folder, monkeypatch):
     monkeypatch.setenv("CYTOSEMI_WEIGHTS", str(folder / "nowhere"))
     model = open_model(folder)
-    assert model.description["format_version"] == 2
+    assert model.description["format_version"] == 3
     assert not model.trained_network("cpu").training
 
 

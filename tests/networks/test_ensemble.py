@@ -1,9 +1,11 @@
+import copy
 import math
 
 import pytest
 import torch
 
 from cytosemi.errors import InputError
+from cytosemi.networks.depthwise import with_float32_depthwise
 from cytosemi.networks.ensemble import Ensemble, EnsembleLoss
 from cytosemi.networks.resnext29 import ResNeXt29
 
@@ -75,3 +77,12 @@ def test_the_loss_sums_the_members_cross_entropies():
 def test_a_wrong_description_is_refused(members, class_count, message):
     with pytest.raises(InputError, match=message):
         Ensemble(members, class_count, pretrained=False)
+
+
+def test_depthwise_layers_learn_in_float32_under_autocast():
+    plain = torch.nn.Conv2d(8, 8, 5, stride=2, groups=8)
+    changed, images = with_float32_depthwise(copy.deepcopy(plain)), torch.rand(2, 8, 12, 12)
+    plain(images).sum().backward()
+    with torch.autocast("cpu", torch.bfloat16):
+        changed(images).sum().backward()
+    assert torch.equal(changed.weight.grad, plain.weight.grad)

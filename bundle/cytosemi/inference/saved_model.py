@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import torch
     from torch import nn
 
-FORMAT_VERSION = 2  # 1 is the same, but has no enhancers
+FORMAT_VERSION = 3  # 2 is the same, but has no enlarging members or integer ranges; 1 no enhancers either
 MODEL_FILES = _WEIGHTS, _DESCRIPTION = "weights.safetensors", "model.json"
 _TASK_NAMES = {"segment": "a segmenter", "classify": "a classifier", "enhance": "an enhancer"}
 _ENHANCER = "enhancer"

@@ -9,6 +9,7 @@ from cytosemi import ranks
 from cytosemi.errors import InputError
 from cytosemi.jobs import options
 from cytosemi.jobs.configs import running_parser
+from cytosemi.training.migration import restore_earlier_defaults
 
 
 def begin() -> None:
@@ -29,6 +30,7 @@ def begin() -> None:
     if ranks.count() > 1:
         _refuse_unshared_training(parser.get())
         ranks.join()
+    restore_earlier_defaults(parser)
 
 
 def _refuse_unshared_training(config: dict[str, Any]) -> None:

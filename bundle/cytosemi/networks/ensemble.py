@@ -11,6 +11,7 @@ from torch import nn
 from torch.nn import functional
 
 from cytosemi.errors import InputError
+from cytosemi.networks.depthwise import with_float32_depthwise
 from cytosemi.networks.pretrained import create_backbone
 from cytosemi.networks.resnext29 import ResNeXt29
 
@@ -147,4 +148,4 @@ def _create_features(name: str, level: int | None, pretrained: bool) -> tuple[nn
     # Of timm's feature wrappers only "getter" removes the later layers of every family, but VGG does not support it.
     cut = {"out_indices": [-1]} if level is None else {"out_indices": [level], "feature_cls": "getter"}
     backbone: Any = create_backbone(name, pretrained, features_only=True, **cut)
-    return backbone, backbone.feature_info.channels()[-1]
+    return with_float32_depthwise(backbone), backbone.feature_info.channels()[-1]

@@ -10,10 +10,10 @@ from cytosemi import ranks
 from cytosemi.errors import InputError
 from cytosemi.inference.saved_model import MODEL_FILES
 from cytosemi.outputs import OutputFolder
+from cytosemi.training.migration import RUN_RECORD
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CHECKPOINT = "checkpoint.pt"
-_RECORD = "run.json"
 _RESULTS = [*(f"model/{name}" for name in MODEL_FILES), "report.html"]
 
 
@@ -47,7 +47,7 @@ class RunFolder:
 
     def update(self, **fields: Any) -> None:
         self.record.update(fields)
-        self.outputs.write_text(_RECORD, json.dumps(self.record, indent=1))
+        self.outputs.write_text(RUN_RECORD, json.dumps(self.record, indent=1))
 
     def close(self) -> None:
         self.outputs.close()
@@ -58,9 +58,9 @@ class RunFolder:
 
     def _take_over(self) -> bool:
         """Whether the run is finished already."""
-        self.outputs.open().claim([_RECORD])
-        if (self.root / _RECORD).exists():
-            earlier = json.loads((self.root / _RECORD).read_text(encoding="utf-8"))
+        self.outputs.open().claim([RUN_RECORD])
+        if (self.root / RUN_RECORD).exists():
+            earlier = json.loads((self.root / RUN_RECORD).read_text(encoding="utf-8"))
             self._refuse_changes(earlier)
             if earlier["finished"] and all((self.root / name).exists() for name in self._results):
                 print(f"The run in {self.root} is already finished. Its model is {self.root / 'model'}.")
