@@ -30,3 +30,14 @@ def test_deblurring_keeps_a_tensor_and_its_metadata(image):
 
 def test_a_clear_enough_image_is_not_deblurred(image):
     assert Deblurd("image", below_clarity=clarity(image))({"image": image})["image"] is image
+
+
+def test_a_stack_is_measured_as_its_images_are(image):
+    images = [image, image // 4, (image * np.linspace(0.3, 1, 40)).astype(np.uint8), 0 * image]
+    measure = MeasureQualityd("image", min_clarity=clarity(image) / 10, min_evenness=0.8)
+    together, alone = measure({"image": np.stack(images)}), [measure({"image": each}) for each in images]
+    assert (
+        together["image_fault"] == [each["image_fault"] for each in alone] == ["", "blurred", "unevenly lit", "blurred"]
+    )
+    for key in ("image_clarity", "image_evenness"):
+        assert together[key] == pytest.approx([each[key] for each in alone])

@@ -69,11 +69,13 @@ def to_grey_pixels(pixels: np.ndarray) -> np.ndarray:
 
 
 def luminance(pixels: np.ndarray) -> np.ndarray:
-    """0.299 R + 0.587 G + 0.114 B: from (3, H, W) to (H, W) float32."""
-    if pixels.ndim != 3 or len(pixels) != 3:
+    """0.299 R + 0.587 G + 0.114 B: from (3, H, W), or a stack of such, to (H, W) float32."""
+    if pixels.ndim < 3 or pixels.shape[-3] != 3:
         raise ValueError(f"expected an image of shape (3, H, W), got {pixels.shape}")
-    red, green, blue = pixels.astype(np.float32)
-    return 0.299 * red + 0.587 * green + 0.114 * blue
+    grey = np.multiply(pixels[..., 0, :, :], 0.299, dtype=np.float32)
+    grey += np.multiply(pixels[..., 1, :, :], 0.587, dtype=np.float32)
+    grey += np.multiply(pixels[..., 2, :, :], 0.114, dtype=np.float32)
+    return grey
 
 
 def to_pixels(

@@ -2,18 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cytosemi.inference.loading import AnyImage, canvases_and_sizes, pixels_and_scale
+from cytosemi.inference.loading import AnyImage, pixels_and_scale
 from cytosemi.inference.saved_model import open_model
 from cytosemi.jobs.workflow import job_components
 from cytosemi.threads import in_threads
 
 _CELLS = 128  # in a batch
+_STACKED_VALUES = 1 << 20  # like crops are prepared together, as many as stay in the cache
+
+Crop = tuple[np.ndarray, float | None]  # with its µm per pixel
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class Predictor:
             parser.get_parsed_content(name)
             for name in ("network", "evaluator::inferer", "read_options", "scale_options")
         )
-        self._prepare_cell = parser.get_parsed_content("cell_preprocessing", default=None)
+        self._prepare_cells = parser.get_parsed_content("cell_preprocessing", default=None)
 
     def predict(self, image: AnyImage, mpp: float | None = None) -> np.ndarray | Classification:
         """A segmenter's (H, W) uint8 class indices, a classifier's `Classification`, or an enhancer's (H, W, 3) uint8.
@@ -59,12 +62,21 @@ class Predictor:
             result = self._inferer(pixels, self.network, mpp=own_mpp)
             yield np.moveaxis(result, 0, -1) if self.task == "enhance" else result
 
-    def _classify(self, crops: list[tuple[np.ndarray, float | None]]) -> list[Classification]:
-        cells = [self._prepare_cell({"image": pixels, "mpp": mpp}) for pixels, mpp in crops]
-        canvases, _, (sizes,), _ = canvases_and_sizes(cells)
+    def _classify(self, crops: list[Crop]) -> list[Classification]:
+        stacks = [self._prepare_cells({"image": stack, "mpp": mpp}) for stack, mpp in _in_stacks(crops)]
+        canvases, sizes, flags = (
+            np.concatenate([stack[key] for stack in stacks]) for key in ("canvas", "size", "image_fault")
+        )
         rows = self._inferer(canvases, self.network, sizes).tolist()
         found = [dict(zip(self.class_names, row, strict=True)) for row in rows]
         return [
-            Classification(max(chances, key=chances.__getitem__), max(chances.values()), chances, cell["image_fault"])
-            for cell, chances in zip(cells, found, strict=True)
+            Classification(max(chances, key=chances.__getitem__), max(chances.values()), chances, flag)
+            for chances, flag in zip(found, flags.tolist(), strict=True)
         ]
+
+
+def _in_stacks(crops: list[Crop]) -> Iterator[Crop]:
+    for (_, mpp), run in groupby(crops, lambda crop: (crop[0].shape, crop[1])):
+        alike = [pixels for pixels, _ in run]
+        count = max(1, _STACKED_VALUES // alike[0].size)
+        yield from ((np.stack(alike[first : first + count]), mpp) for first in range(0, len(alike), count))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.stats import median_abs_deviation
@@ -23,11 +24,10 @@ class QualityLimits:
     min_clarity: float = 0.0
     min_evenness: float = 0.0
 
-    def fault(self, clarity: float, evenness: float) -> str:
-        """What is wrong with a cell of these scores: 'blurred', 'unevenly lit', or '' for nothing."""
-        if clarity < self.min_clarity:
-            return "blurred"
-        return "unevenly lit" if evenness < self.min_evenness else ""
+    def fault(self, clarity: Any, evenness: Any) -> Any:
+        """What is wrong with a cell of these scores: 'blurred', 'unevenly lit', or ''. Of arrays, a list."""
+        otherwise = np.where(evenness < self.min_evenness, "unevenly lit", "")
+        return np.where(clarity < self.min_clarity, "blurred", otherwise).tolist()
 
 
 @dataclass(frozen=True)

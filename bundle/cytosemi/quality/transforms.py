@@ -14,7 +14,7 @@ from cytosemi.quality.screening import QualityLimits
 
 
 class MeasureQualityd(MapTransform):
-    """Add `<key>_clarity`, `<key>_evenness` and `<key>_fault`, which is '' for an image within the limits."""
+    """Add `<key>_clarity`, `<key>_evenness` and `<key>_fault`, which is '' within the limits. It takes stacks too."""
 
     def __init__(
         self,

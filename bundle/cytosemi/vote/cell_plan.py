@@ -44,7 +44,7 @@ class CellPlan:
 
 
 class StandardiseCelld(Transform):
-    """From a crop's `image` and `mpp` to its `canvas` and `size` features.
+    """From a crop's `image` and `mpp` to its `canvas` and `size` features. It takes a stack of like crops too.
 
     A crop far larger or smaller than any in training shows its cell at a scale that the members never saw, so it
     gets that as its `image_fault`.
@@ -54,9 +54,11 @@ class StandardiseCelld(Transform):
         self.plan = plan
 
     def __call__(self, data: Mapping[str, Any]) -> dict[str, Any]:
-        true_shape = np.array(data["image"].shape[1:]) * relative_scale(data["mpp"], self.plan.mpp)
-        size = self.plan.sizing.size_features(true_shape)
+        crops = data["image"]
+        stack, shape = crops.shape[:-3], crops.shape[-2:]
+        true_shape = np.array(shape) * relative_scale(data["mpp"], self.plan.mpp)
         smallest, largest = self.plan.edge_range
         if not smallest / _EDGE_TOLERANCE <= true_shape.max() <= largest * _EDGE_TOLERANCE:
-            data = {**data, "image_fault": "unusual size"}
-        return {**data, "canvas": self.plan.canvases(data["image"][None])[0], "size": size}
+            data = {**data, "image_fault": np.full(stack, "unusual size").tolist()}
+        canvases, size = self.plan.canvases(crops.reshape(-1, 3, *shape)), self.plan.sizing.size_features(true_shape)
+        return {**data, "canvas": canvases if stack else canvases[0], "size": np.tile(size, (*stack, 1))}
