@@ -13,6 +13,7 @@ import sys
 from pathlib import Path
 
 from safetensors.torch import load_file, save
+from shipped.border import fit_border
 from shipped.classifier_set import OTHER, write_classifier_set
 from shipped.segmenter_set import ENLARGEMENT, write_segmenter_set
 from shipped.sources import BTTFA_MPP, CRIC_MPP, Sources
@@ -91,6 +92,8 @@ def main() -> None:
     if cytosemi(["train", *(f"--{name}={value}" for name, value in options.items()), *sys.argv[split + 1 :]]):
         sys.exit("training failed")
     install(run, arguments.into / arguments.model)
+    if arguments.model == "nuclei":
+        print(f"The nucleus's logit was raised by {fit_border(arguments.into / arguments.model, sources)}.")
 
 
 if __name__ == "__main__":
