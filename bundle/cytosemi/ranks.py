@@ -5,15 +5,13 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from itertools import count as counting
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from cytosemi.errors import InputError
 
 if TYPE_CHECKING:
     from torch import nn
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # A rank that has finished waits for the slowest slide. One that dies is noticed at once, by its connection.
 _PATIENCE = timedelta(days=2)
@@ -53,7 +51,7 @@ def join() -> None:
         atexit.register(distributed.destroy_process_group)
 
 
-def gather(value: Item) -> list[Item]:
+def gather[Item](value: Item) -> list[Item]:
     """Every rank's value, on every rank."""
     from torch import distributed
 
@@ -63,7 +61,7 @@ def gather(value: Item) -> list[Item]:
     return values
 
 
-def on_first(work: Callable[[], Result]) -> Result:
+def on_first[Result](work: Callable[[], Result]) -> Result:
     """What `work` returns on the first rank, on every rank. If it refuses the user's input, all do."""
     outcome: Any = None
     try:
@@ -75,13 +73,13 @@ def on_first(work: Callable[[], Result]) -> Result:
     return outcome
 
 
-def shared_map(work: Callable[[Any], Sequence[Result]], items: Any) -> list[Result]:
+def shared_map[Result](work: Callable[[Any], Sequence[Result]], items: Any) -> list[Result]:
     """Each rank passes its slice of `items` to `work`, for a result an item. Every rank gets them all, in order."""
     own = items[len(items) * rank() // count() : len(items) * (rank() + 1) // count()]
     return [result for part in gather(work(own) if len(own) else []) for result in part]
 
 
-def take_turns(items: Sequence[Item]) -> Iterator[tuple[int, Item]]:
+def take_turns[Item](items: Sequence[Item]) -> Iterator[tuple[int, Item]]:
     """As `enumerate` from 1, but each item goes to one rank alone: the first that is free."""
     key, own = f"queue {next(_queues)}", counting(1)
     while (number := _store.add(key, 1) if count() > 1 else next(own)) <= len(items):

@@ -6,12 +6,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
-from typing import TypeVar
 
 import torch
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _WORKERS = 2  # each holds a tile's activations, so more cores go to each one's network instead
 # glibc keeps freed memory in fragments, which over hundreds of tiles of unlike sizes add up to most of a gigabyte.
@@ -19,7 +15,7 @@ _trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == 
 _TRIM_EVERY = 4
 
 
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def in_threads[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """The results in order, of which only a few ever wait in memory."""
     firsts = list(islice(others := iter(items), 2))
     if len(firsts) < 2:

@@ -138,5 +138,5 @@ def test_unknown_backend_lists_the_known_ones():
 def test_missing_pydensecrf_gives_the_install_command(monkeypatch):
     monkeypatch.delitem(sys.modules, "cytosemi.crf.reference", raising=False)
     monkeypatch.setitem(sys.modules, "pydensecrf.densecrf", None)
-    with pytest.raises(InputError, match=r'pip install "cytosemi\[pydensecrf\]"'):
+    with pytest.raises(InputError, match=r'pip install --no-build-isolation "cytosemi\[pydensecrf\]"'):
         dense_crf(IMAGE, EVEN, backend="pydensecrf")

@@ -1,7 +1,6 @@
 import os
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +34,6 @@ def test_the_shipped_models_predict_and_screen(command, tmp_path, field, read_ta
     assert np.mean([mask[int(cell["y"]), int(cell["x"])] for cell in cells]) > 0.7
 
 
-@pytest.mark.skipif(find_spec("holoscan") is not None, reason="the extra is installed")
 def test_the_deploy_app_names_its_extra(tmp_path):
     command = [sys.executable, "-m", "cytosemi.integrations.deploy"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

@@ -8,9 +8,9 @@ import torch
 from torch import nn
 
 import cytosemi
-from cytosemi.data.demo import draw_smear
+from cytosemi.data.demo import draw_smear, write_smears
 from cytosemi.inference.runtime import OpenVinoInferer
-from cytosemi.jobs.workflow import job_components
+from cytosemi.jobs.workflow import job_components, run_job
 from cytosemi.networks import int8
 from cytosemi.networks.ensemble import Ensemble
 from cytosemi.networks.rsaa import RSAA
@@ -84,15 +84,23 @@ print("openvino" in sys.modules, [name for name in sys.modules if name.startswit
     assert subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()[-1] == "True []"
 
 
-def test_training_records_ranges_with_which_a_large_image_is_segmented_in_integers(segmenter_run):
+@pytest.fixture(scope="module")
+def well_validated(tmp_path_factory, segmenter_run):
+    """Options that go on from the short run. Its one validation image is too few to tell harm from chance."""
+    smears = write_smears(tmp_path_factory.mktemp("many"), labelled=60, unlabelled=0, test=0, side=192)
+    return {"dataset_dir": smears, "init_from": segmenter_run, "minutes": 0.01, "learning_rate": 1e-6}
+
+
+def test_training_records_ranges_with_which_a_large_image_is_segmented_in_integers(well_validated, tmp_path):
+    run_job("train", "segment", well_validated | {"output_dir": tmp_path})
     small, large = (draw_smear(side, side, np.random.default_rng(0))[0] for side in (200, 1100))
-    exact, rounded = (cytosemi.load(segmenter_run, int8=wanted) for wanted in (False, True))
+    exact, rounded = (cytosemi.load(tmp_path, int8=wanted) for wanted in (False, True))
     assert np.array_equal(exact.predict(small), rounded.predict(small))
     assert 0.995 < (exact.predict(large) == rounded.predict(large)).mean() < 1
 
 
-def test_a_model_that_rounding_harms_gets_no_ranges(smears, segmenter_run, tmp_path, monkeypatch):
-    options = {"dataset_dir": smears, "output_dir": tmp_path, "init_from": segmenter_run}
+def test_a_model_that_rounding_harms_gets_no_ranges(well_validated, tmp_path, monkeypatch):
+    options = well_validated | {"output_dir": tmp_path}
     validation = job_components("train", "segment", options).get_parsed_content("validation")
     assert validation.int8_ranges()
     monkeypatch.setattr(int8, "_WEIGHT_LEVELS", 0.1)

@@ -6,11 +6,9 @@ second OpenMP runtime beside torch's; and the threads end with the call, so the 
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Self, TypeVar
+from typing import Self
 
 import numba
-
-_Result = TypeVar("_Result")
 
 _BAND_PIXELS = 1 << 16  # small enough to stay in cache from one step to the next, large enough to hide Python's cost
 _MOST_THREADS = 8
@@ -36,7 +34,7 @@ class Bands:
     def __exit__(self, *_: object) -> None:
         self._pool.shutdown(cancel_futures=True)
 
-    def map(self, work: Callable[[int], _Result], indices: Iterable[int] | None = None) -> list[_Result]:
+    def map[Result](self, work: Callable[[int], Result], indices: Iterable[int] | None = None) -> list[Result]:
         """Call `work` on each index, by default that of each band, and wait for all the results."""
         mapper = self._pool.map if self._threads > 1 else map
         return list(mapper(work, range(len(self.rows)) if indices is None else indices))

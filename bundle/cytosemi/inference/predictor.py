@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, groupby, islice
+from itertools import batched, chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -56,13 +56,13 @@ class Predictor:
         scale_options = replace(self._scale_options, mpp=mpp or self._scale_options.mpp)
         read = (pixels_and_scale(image, self._read_options, scale_options) for image in images)
         if self.task == "classify":
-            yield from chain.from_iterable(in_threads(self._classify, iter(lambda: list(islice(read, _CELLS)), [])))
+            yield from chain.from_iterable(in_threads(self._classify, batched(read, _CELLS)))
             return
         for pixels, own_mpp in read:
             result = self._inferer(pixels, self.network, mpp=own_mpp)
             yield np.moveaxis(result, 0, -1) if self.task == "enhance" else result
 
-    def _classify(self, crops: list[Crop]) -> list[Classification]:
+    def _classify(self, crops: Iterable[Crop]) -> list[Classification]:
         stacks = [self._prepare_cells({"image": stack, "mpp": mpp}) for stack, mpp in _in_stacks(crops)]
         canvases, sizes, flags = (
             np.concatenate([stack[key] for stack in stacks]) for key in ("canvas", "size", "image_fault")
@@ -75,7 +75,7 @@ class Predictor:
         ]
 
 
-def _in_stacks(crops: list[Crop]) -> Iterator[Crop]:
+def _in_stacks(crops: Iterable[Crop]) -> Iterator[Crop]:
     for (_, mpp), run in groupby(crops, lambda crop: (crop[0].shape, crop[1])):
         alike = [pixels for pixels, _ in run]
         count = max(1, _STACKED_VALUES // alike[0].size)

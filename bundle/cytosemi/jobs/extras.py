@@ -5,6 +5,12 @@ from contextlib import contextmanager
 
 from cytosemi.errors import InputError
 
+_COMMANDS = {
+    "deploy": 'pip install "cytosemi[deploy]", in Python 3.12 or 3.13',
+    # It pins a Cython whose output does not compile after Python 3.12.
+    "pydensecrf": 'pip install cython setuptools && pip install --no-build-isolation "cytosemi[pydensecrf]"',
+}
+
 
 @contextmanager
 def needing_extra(extra: str) -> Iterator[None]:
@@ -12,4 +18,4 @@ def needing_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise InputError(f'This needs the {extra} extra ({error}). Run: pip install "cytosemi[{extra}]"') from error
+        raise InputError(f"This needs the {extra} extra ({error}). Run: {_COMMANDS[extra]}") from error

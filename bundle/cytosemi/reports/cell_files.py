@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from itertools import islice
+from itertools import batched
 from typing import TYPE_CHECKING, Any
 
 from PIL import ImageColor
@@ -36,7 +36,7 @@ def write_cell_files(folder: OutputFolder, found: "Findings", class_names: Seque
         table.write(csv_lines([columns]))
         shapes.write('{"type":"FeatureCollection","features":[')
         separator = "\n"
-        while some := list(islice(cells, _ROWS_AT_ONCE)):
+        for some in batched(cells, _ROWS_AT_ONCE):
             table.write(csv_lines(map((cell | {"predicted": cell["label"]}).get, columns) for cell in some))
             shapes.write(separator + ",\n".join(_feature(cell, measured, colours) for cell in some))
             separator = ",\n"

@@ -1,7 +1,7 @@
 """Progress bars with the time left."""
 
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from ignite.engine import Engine, Events
 from tqdm import tqdm
@@ -9,10 +9,8 @@ from tqdm import tqdm
 from cytosemi import ranks
 from cytosemi.training.schedule import Schedule
 
-Item = TypeVar("Item")
 
-
-def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
+def progress[Item](items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
     """A bar for a passing task, shown only if it takes a while."""
     return tqdm(items, desc=description, total=total, leave=False, delay=1, mininterval=1, disable=not ranks.is_first())
 
