@@ -82,7 +82,7 @@ def main() -> None:
     scores |= {"nuclei": sum(summary["counts"].values()), "seconds": summary["seconds"]}
     scores["megabytes"] = {path.name: round(path.stat().st_size / 1e6, 2) for path in folder.glob("[cr]*")}
     if arguments.shifted:
-        other, _ = screen("second", "--screener#tile_size", 512)
+        other, _ = screen("second", "--screener#tile_size", 640)
         scores["changed"] = changed_share(folder / "cells.csv", other / "cells.csv")
     print(json.dumps(scores))
 
