@@ -11,6 +11,7 @@ from torch import nn
 from cytosemi.errors import InputError
 
 WEIGHTS_VARIABLE = "CYTOSEMI_WEIGHTS"
+_LONGEST_WAIT = 86_400  # seconds; the hub's client overflows on a time-out that is set to mean "never"
 
 
 def create_backbone(name: str, pretrained: bool, **timm_options: Any) -> nn.Module:
@@ -33,10 +34,11 @@ def create_backbone(name: str, pretrained: bool, **timm_options: Any) -> nn.Modu
 
 
 def _weights_file(name: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 
     if folder := os.environ.get(WEIGHTS_VARIABLE):
         return _checked(Path(folder) / f"{name}.safetensors", name)
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
     # Asking the cache first spares a request on every run, and its time-out on a machine that is offline.
     cached = try_to_load_from_cache(f"timm/{name}", "model.safetensors")
     return Path(cached if isinstance(cached, str) else hf_hub_download(f"timm/{name}", "model.safetensors"))
