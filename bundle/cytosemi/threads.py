@@ -12,7 +12,6 @@ import torch
 _WORKERS = 2  # each holds a tile's activations, so more cores go to each one's network instead
 # glibc keeps freed memory in fragments, which over hundreds of tiles of unlike sizes add up to most of a gigabyte.
 _trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
-_TRIM_EVERY = 4
 
 
 def in_threads[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -25,8 +24,8 @@ def in_threads[Item, Result](work: Callable[[Item], Result], items: Iterable[Ite
     pool = ThreadPoolExecutor(_WORKERS, initializer=torch.set_num_threads, initargs=(max(1, threads // _WORKERS),))
     waiting: deque[Future[Result]] = deque()
     try:
-        for count, item in enumerate(chain(firsts, others), 1):
-            if count % _TRIM_EVERY == 0 and _trim_heap:
+        for item in chain(firsts, others):
+            if _trim_heap:
                 _trim_heap(0)
             waiting.append(pool.submit(work, item))
             if len(waiting) > 2 * _WORKERS:

@@ -19,6 +19,11 @@ class Tile(NamedTuple):
     def of(cls, core: Window, window: Window) -> "Tile":
         return cls(core, window, (_within(core[0], window[0]), _within(core[1], window[1])))
 
+    @classmethod
+    def around(cls, core: Window, reach: int, shape: Shape, grid: int = 1) -> "Tile":
+        rows, columns = (widen(span, reach, length, grid) for span, length in zip(core, shape, strict=True))
+        return cls.of(core, (rows, columns))
+
     @property
     def origin(self) -> Shape:
         return self.window[0].start, self.window[1].start

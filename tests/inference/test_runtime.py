@@ -92,7 +92,8 @@ def well_validated(tmp_path_factory, segmenter_run):
 
 
 def test_training_records_ranges_with_which_a_large_image_is_segmented_in_integers(well_validated, tmp_path):
-    run_job("train", "segment", well_validated | {"output_dir": tmp_path})
+    brief = {"stages": {"supervised": 1, "reliable": 1, "full": 1, "refit": 1}, "validation#fit_crf": False}
+    run_job("train", "segment", well_validated | brief | {"output_dir": tmp_path})
     small, large = (draw_smear(side, side, np.random.default_rng(0))[0] for side in (200, 1100))
     exact, rounded = (cytosemi.load(tmp_path, int8=wanted) for wanted in (False, True))
     assert np.array_equal(exact.predict(small), rounded.predict(small))

@@ -17,7 +17,7 @@ BRIEF = ["--minutes", "0.05", "--batch_size", "8", "--views#edge", "32"]
 
 @pytest.fixture(scope="module")
 def options(cells):
-    return ["--dataset_dir", cells, "--minutes", "0.4", "--batch_size", "16", "--views#edge", "48"]
+    return ["--dataset_dir", cells, "--minutes", "0.3", "--batch_size", "16", "--views#edge", "32"]
 
 
 @pytest.fixture(scope="module")

@@ -18,7 +18,7 @@ from cytosemi.resampling import resample
 from cytosemi.tiles import Window, cut_tiles, whole, widen
 from cytosemi.training.devices import AutocastInferer
 
-_GRID = 32
+NETWORK_GRID = 32
 NETWORK_REACH = 64
 _LARGE_IMAGE = 1_000_000  # working pixels
 _MIRRORS = ((), (2, 3), (2,), (3,))  # the axes to flip
@@ -73,7 +73,7 @@ class TiledInferer(Inferer):
         window = window or whole(shape)
         working_shape = self.plan.working_shape(shape, mpp)
         rows, columns = (
-            widen(slice(span.start * after // before, span.stop * after // before), NETWORK_REACH, after, _GRID)
+            widen(slice(span.start * after // before, span.stop * after // before), NETWORK_REACH, after, NETWORK_GRID)
             for span, before, after in zip(window, shape, working_shape, strict=True)
         )
         working = self.plan.working_pixels(pixels, working_shape, (rows, columns))
@@ -88,7 +88,7 @@ class TiledInferer(Inferer):
         """(C, h, w) class probabilities of (3, h, w) uint8 pixels that are at the working scale already."""
         device, (offset, divisor) = next(network.parameters()).device, levels
         result = np.empty(0)
-        for core, window, inner in cut_tiles(pixels.shape[1:], self.tile_size, NETWORK_REACH, _GRID):
+        for core, window, inner in cut_tiles(pixels.shape[1:], self.tile_size, NETWORK_REACH, NETWORK_GRID):
             tile = (torch.tensor(pixels[None, :, *window], device=device) - offset) / divisor
             views = [_mirrored(tile, axes, runtime or self.runtime, network)[:, *inner] for axes in self.mirrors]
             found = (sum(views[1:], views[0]) / len(views)).cpu().numpy()

@@ -18,12 +18,13 @@ from cytosemi.errors import InputError
 from cytosemi.inference.plan import Plan, saved_plan
 from cytosemi.inference.saved_model import SavedModel
 from cytosemi.inference.scale import relative_scale
-from cytosemi.inference.tiling import NETWORK_REACH, TiledInferer
+from cytosemi.inference.tiling import TiledInferer
 from cytosemi.screening.instances import split_nuclei
 from cytosemi.screening.outlines import trace_outlines
 from cytosemi.tiles import Tile, widen
 
 _LEAST_AREA_SHARE = 0.06  # of the typical nucleus
+_LEAST_CONTEXT = 96  # working pixels; with 64, a faint nucleus on a tile's border can change its area by a tenth
 _WIDEST_CONTEXT = 128  # working pixels: over three σ of the default CRF; more would cost memory
 _CELL_REACH = 5  # nucleus diameters, within which cytoplasm belongs to a nucleus
 
@@ -92,7 +93,7 @@ class NucleusFinder:
     ) -> None:
         self.network, self.inferer, self.plan = network, inferer, inferer.plan
         self.postprocessing, self.least_probability = postprocessing, least_probability
-        self._context = int(np.clip(postprocessing_reach, NETWORK_REACH, _WIDEST_CONTEXT))
+        self._context = int(np.clip(postprocessing_reach, _LEAST_CONTEXT, _WIDEST_CONTEXT))
         self.nucleus = nucleus_class(model)
         self.cytoplasm = find_name(model.class_names, "cytoplasm", "cell") if len(model.class_names) > 2 else None
         self.diameter = self.plan.object_diameter * self.plan.scale

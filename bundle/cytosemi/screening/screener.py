@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from cytosemi.inference.tiling import NETWORK_REACH
 from cytosemi.screening.cell_table import UNCLASSIFIED, CellTable
 from cytosemi.screening.grading import CellGrader
 from cytosemi.screening.nuclei import NucleusFinder
@@ -64,8 +63,6 @@ class Screener:
         self.counted = [name for name in self.class_names if not (grader and name in grader.roles.ignored)]
         self.abnormal = [name for name in self.class_names if grader and grader.roles.is_abnormal(name)]
         self.reference = reference_classes(ploidy, reference_class, self.class_names)
-        # The network sees a little beyond its reach. In a small tile, every cell is near enough to a border to feel it.
-        self._margin = max(finder.reach, 2 * NETWORK_REACH if tile_size < 4 * NETWORK_REACH else 0)
 
     def refusal(self, slide: Slide, mpp: float) -> dict[str, str]:
         """The status and its explanation, if a slide cannot be screened at all."""
@@ -95,7 +92,7 @@ class Screener:
         summary = SlideSummary(name, mpp=mpp, area_mm2=_area_mm2(slide, mpp))
         maps = np.full(grid, np.nan, np.float32), np.zeros(grid, bool), np.zeros(grid, np.float32)
         found = Findings(summary, survey, CellTable(), *maps, "abnormality" if self.grader else "area_um2")
-        tiles, border, read_error = list(survey.tiles(self.tile_size, self._margin)), _Border(), ""
+        tiles, border, read_error = list(survey.tiles(self.tile_size, self.finder.reach)), _Border(), ""
         for result in progress(in_threads(work, tiles), name, len(tiles)):
             read_error = read_error or result.fault
             seconds.update(result.seconds)
@@ -108,7 +105,7 @@ class Screener:
     def cells_near(self, slide: Slide, mpp: float, survey: SlideSurvey, window: Window) -> Iterator[dict[str, Any]]:
         """The cells in and just around a window of the slide's own pixels, one row each."""
         work, border = TileWork(slide, mpp, survey, self.finder, self.grader), _Border()
-        tiles = survey.tiles(self.tile_size, self._margin, covering(window, slide.shape, survey.shape))
+        tiles = survey.tiles(self.tile_size, self.finder.reach, covering(window, slide.shape, survey.shape))
         for result in in_threads(work, list(tiles)):
             if result.fault:
                 raise UnreadableRegionError(result.fault)

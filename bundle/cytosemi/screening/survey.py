@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from cytosemi.inference.tiling import NETWORK_GRID
 from cytosemi.slides.slide import Slide, UnreadableRegionError
 from cytosemi.threads import in_threads
 from cytosemi.tiles import Shape, Tile, Window, cut_tiles
@@ -39,12 +40,12 @@ class SlideSurvey:
     overview: np.ndarray
 
     def tiles(self, size: int, reach: int, within: Window | None = None) -> Iterator[Tile]:
-        """Tiles of whole patches, in working pixels, but for those of empty glass. Their cores cover `within`."""
+        """Tiles in working pixels, but for those of empty glass. Their cores are whole patches, and cover `within`."""
         grid = self.has_content.shape
         for tile in cut_tiles(grid, max(1, size // PATCH), -(-reach // PATCH), within=within and in_patches(within)):
             if self.has_content[tile.window].any():
-                core, window = (self.in_pixels(part) for part in tile[:2])
-                yield Tile.of(core, window)
+                core = self.in_pixels(tile.core)
+                yield Tile.around(core, reach, self.shape, NETWORK_GRID)
 
     def in_pixels(self, patches: Window) -> Window:
         return _scaled_window(patches, PATCH, self.shape)

@@ -81,8 +81,9 @@ class TileWork:
             region = self.slide.region(shape, (rows, columns))
             pixels = region.scaled(shape, tile.window)
         with result.timing("focus"):
-            blur = patch_blur(pixels) / (_MOST_BLUR * self.finder.diameter)
-            result.blur = blur[in_patches(tile.inner)]
+            patches = Tile.around(tile.inner, PATCH, pixels.shape[1:])
+            blur = patch_blur(pixels[:, *patches.window]) / (_MOST_BLUR * self.finder.diameter)
+            result.blur = blur[in_patches(patches.inner)]
         with result.timing("finding nuclei"):
             nuclei = self.finder(self._network_view(region, pixels, tile), pixels, self.levels, tile)
         centres = shapely.get_coordinates(shapely.centroid(nuclei.outlines))
@@ -101,7 +102,7 @@ class TileWork:
             faults = {
                 "cut off": (bounds[:, :2] < 0.5).any(1) | (bounds[:, 2:] > np.array(pixels.shape[:0:-1]) - 0.5).any(1),
                 "clump": measures["solidity"] < _LEAST_SOLIDITY,
-                "out of focus": blur[*(centres // PATCH).astype(int).T[::-1]] > 1,
+                "out of focus": blur[*((centres[:, ::-1] - patches.origin) // PATCH).astype(int).T] > 1,
             }
             position = dict(zip("xy", (result.centres * self.slide_pixels).astype(int).T, strict=True))
             flags = {"flag": np.select(list(faults.values()), list(faults), "")}
