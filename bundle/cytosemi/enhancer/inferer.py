@@ -7,7 +7,7 @@ import torch
 from monai.inferers import Inferer
 
 from cytosemi.data.images import is_grey, to_grey_pixels
-from cytosemi.tiles import Tile, Window, cut_tiles, whole, widen
+from cytosemi.tiles import Tile, Window, cut_tiles, whole
 from cytosemi.training.devices import AutocastInferer
 
 _REACH, _GRID = 48, 4
@@ -23,12 +23,11 @@ class EnhancingInferer(Inferer):
     def __call__(self, inputs: Any, network: Any, window: Window | None = None, **_: Any) -> np.ndarray:  # type: ignore[override]
         """With a `window`, only that part is restored and returned."""
         pixels = np.asarray(inputs)
-        core = window or whole(pixels.shape[1:])
-        rows, columns = (widen(span, _REACH, end, _GRID) for span, end in zip(core, pixels.shape[1:], strict=True))
-        source, device = pixels[:, rows, columns], next(network.parameters()).device
+        part = Tile.around(window or whole(pixels.shape[1:]), _REACH, pixels.shape[1:], _GRID)
+        source, device = pixels[:, *part.window], next(network.parameters()).device
         result, stays_grey = np.empty(source.shape, np.uint8), is_grey(pixels)
         for tile in cut_tiles(source.shape[1:], self.tile_size, _REACH, _GRID):
             restored = AutocastInferer()(torch.tensor(source[None, :, *tile.window], device=device) / 255, network)
             levels = (restored[0, :, *tile.inner] * 255).round_().clamp_(0, 255).byte().cpu().numpy()
             result[:, *tile.core] = to_grey_pixels(levels) if stays_grey else levels
-        return result[:, *Tile.of(core, (rows, columns)).inner]
+        return result[:, *part.inner]

@@ -21,7 +21,7 @@ from cytosemi.inference.scale import relative_scale
 from cytosemi.inference.tiling import TiledInferer
 from cytosemi.screening.instances import split_nuclei
 from cytosemi.screening.outlines import trace_outlines
-from cytosemi.tiles import Tile, widen
+from cytosemi.tiles import Tile
 
 _LEAST_AREA_SHARE = 0.06  # of the typical nucleus
 _LEAST_CONTEXT = 96  # working pixels; with 64, a faint nucleus on a tile's border can change its area by a tenth
@@ -125,7 +125,7 @@ class NucleusFinder:
         if self.cytoplasm is not None:  # nuclei in the margin have their share of it
             return mask
         is_near = np.zeros(count + 1, bool)
-        is_near[spots[*map(widen, tile.inner, [round(self.diameter)] * 2, spots.shape)]] = True
+        is_near[spots[Tile.around(tile.inner, round(self.diameter), spots.shape).window]] = True
         return mask & is_near[spots]
 
     def _with_cytoplasm(self, nuclei: Nuclei, ids: np.ndarray, in_cell: np.ndarray) -> Nuclei:

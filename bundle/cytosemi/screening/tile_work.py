@@ -18,7 +18,7 @@ from cytosemi.screening.measures import shape_measures, summed_densities
 from cytosemi.screening.nuclei import Nuclei, NucleusFinder
 from cytosemi.screening.survey import PATCH, SlideSurvey, in_patches
 from cytosemi.slides.slide import Region, Slide, UnreadableRegionError
-from cytosemi.tiles import Tile, widen
+from cytosemi.tiles import Tile
 
 BORDER_SLACK = 2.0  # working pixels by which two tiles may differ on a nucleus's centre
 _MOST_BLUR = 0.135  # of a nucleus's diameter: about 1 µm, beyond which nuclei begin to be missed
@@ -75,7 +75,7 @@ class TileWork:
         shape = self.survey.shape
         rows, columns = (
             slice(min(outer.start, wider.start), max(outer.stop, wider.stop))
-            for outer, wider in zip(tile.window, map(widen, tile.core, [self.crop_reach + 3] * 2, shape), strict=True)
+            for outer, wider in zip(tile.window, Tile.around(tile.core, self.crop_reach + 3, shape).window, strict=True)
         )
         with result.timing("reading"):
             region = self.slide.region(shape, (rows, columns))
